@@ -1,0 +1,1 @@
+"""Fetches and runs the local Neo4j."""

@@ -1,0 +1,1 @@
+"""Ranking, summarizing, entity resolution and background work."""

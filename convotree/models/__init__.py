@@ -1,0 +1,1 @@
+"""Cohere and the local models."""

@@ -1,0 +1,1 @@
+"""Each use case once, for GraphQL, MCP and the commands to share."""

@@ -1,0 +1,14 @@
+"""Every setting, each a `CONVOTREE_*` variable."""
+
+from convotree.settings.access import AccessSettings
+from convotree.settings.database import DatabaseSettings
+from convotree.settings.limits import Limits
+from convotree.settings.memory import MemorySettings
+from convotree.settings.search import SearchSettings
+from convotree.settings.transfer import TransferSettings
+
+
+class Settings(
+    AccessSettings, DatabaseSettings, Limits, MemorySettings, SearchSettings, TransferSettings
+):
+    """The settings of a server or a command."""

@@ -1,0 +1,7 @@
+"""Summaries, entities and context."""
+
+from convotree.settings.source import EnvironmentSettings
+
+
+class MemorySettings(EnvironmentSettings):
+    pass

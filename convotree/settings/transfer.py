@@ -1,0 +1,7 @@
+"""Import and export."""
+
+from convotree.settings.source import EnvironmentSettings
+
+
+class TransferSettings(EnvironmentSettings):
+    pass

@@ -1,0 +1,1 @@
+"""What fields do, and the dataloaders behind them."""

@@ -1,0 +1,1 @@
+"""All Cypher. Typed records come out."""
