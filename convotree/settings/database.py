@@ -2,15 +2,25 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Literal
 
-from platformdirs import user_data_path
-from pydantic import Field, SecretStr
+from platformdirs import user_cache_path, user_data_path
+from pydantic import AfterValidator, Field, SecretStr
 
 from convotree.settings.source import EnvironmentSettings
 
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+MemorySize = Annotated[str, Field(pattern=r"^[1-9][0-9]*[mMgG]$")]
+
 
 class DatabaseSettings(EnvironmentSettings):
-    data_dir: Path = Field(default_factory=lambda: user_data_path("convotree", appauthor=False))
+    data_dir: Folder = Field(default_factory=lambda: user_data_path("convotree", appauthor=False))
+    cache_dir: Folder = Field(default_factory=lambda: user_cache_path("convotree", appauthor=False))
+    neo4j_version: Literal["2026.08.1", "5.26.30"] = "2026.08.1"
+    neo4j_heap: MemorySize = "2g"
+    neo4j_page_cache: MemorySize = "1g"
+    maven_mirror: str | None = None
+
     neo4j_uri: str | None = Field(None, validation_alias="NEO4J_URI")
     neo4j_username: str = Field("neo4j", validation_alias="NEO4J_USERNAME")
     neo4j_password: SecretStr | None = Field(None, validation_alias="NEO4J_PASSWORD")

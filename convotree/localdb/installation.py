@@ -1,0 +1,115 @@
+"""How to run a fetched Neo4j, and its administration tool, on a home folder."""
+
+import os
+import secrets
+import subprocess
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from convotree.errors import SetupError
+from convotree.localdb.home import Home
+from convotree.localdb.releases import RELEASES, fetch_jars, find_java
+from convotree.settings.database import DatabaseSettings
+
+JAVA_OPTIONS = (
+    "-XX:+UseG1GC",
+    "--add-modules=jdk.incubator.vector",
+    "--enable-native-access=ALL-UNNAMED",
+    "--add-opens=java.base/java.nio=ALL-UNNAMED",
+    "--add-opens=java.base/java.io=ALL-UNNAMED",
+    "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
+    "--add-opens=java.base/java.util.concurrent=ALL-UNNAMED",
+    "-Dio.netty.tryReflectionSetAccessible=true",
+    "-Dlog4j2.disable.jmx=true",
+)
+
+# Left to its defaults, Neo4j would open HTTP, report usage and broadcast on the local network.
+CONFIGURATION = (
+    "server.bolt.enabled=true",
+    "server.bolt.telemetry.enabled=false",
+    "server.http.enabled=false",
+    "server.https.enabled=false",
+    "dbms.security.auth_enabled=true",
+    "dbms.usage_report.enabled=false",
+    "db.tx_log.preallocate=false",
+    # Without this, every stop idles for ten seconds.
+    "internal.dbms.bolt.netty_server_shutdown_quiet_period_duration=0s",
+)
+
+
+class Installation(BaseModel, frozen=True):
+    home: Home
+    version: str
+    java: Path
+    jars: Path
+    heap: str
+    page_cache: str
+
+    @classmethod
+    async def fetch(cls, home: Home, settings: DatabaseSettings) -> "Installation":
+        return cls(
+            home=home,
+            version=settings.neo4j_version,
+            jars=await fetch_jars(settings),
+            java=await find_java(settings),
+            heap=settings.neo4j_heap,
+            page_cache=settings.neo4j_page_cache,
+        )
+
+    def configure(self, port: int) -> None:
+        lines = (
+            *CONFIGURATION,
+            *RELEASES[self.version].configuration,
+            f"server.bolt.listen_address=127.0.0.1:{port}",
+            f"server.bolt.advertised_address=127.0.0.1:{port}",
+            f"server.memory.pagecache.size={self.page_cache}",
+        )
+        (self.home.path / "conf/neo4j.conf").write_text("\n".join(lines) + "\n")
+
+    def set_password(self) -> None:
+        """Neo4j takes up the initial password at its first start."""
+        if self.home.recall("password"):
+            return
+        if (self.home.path / "data/databases/system").exists():
+            raise SetupError(f"The local Neo4j's password file is missing from {self.home.path}.")
+        password = secrets.token_hex(24)
+        # In a file, the password stays out of the process list.
+        words = self.home.remember("arguments", f"dbms set-initial-password {password}")
+        try:
+            self.administer("set Neo4j's password", f"@{words}")
+        finally:
+            words.unlink()
+        self.home.remember("password", password)
+
+    def start(self) -> subprocess.Popen[bytes]:
+        command = [
+            *self._java_command(RELEASES[self.version].main_class),
+            self.home.process_argument,
+            f"--config-dir={self.home.path / 'conf'}",
+            "--console-mode",
+        ]
+        with self.home.console_log.open("wb") as log:
+            process = subprocess.Popen(command, cwd=self.home.path, stdout=log, stderr=log)
+        self.home.remember("pid", process.pid)
+        return process
+
+    def administer(self, purpose: str, *arguments: str) -> None:
+        folders = {"NEO4J_HOME": str(self.home.path), "NEO4J_CONF": str(self.home.path / "conf")}
+        log_path = self.home.path / "logs/admin.log"
+        with log_path.open("wb") as log:
+            result = subprocess.run(
+                [*self._java_command("org.neo4j.cli.AdminTool"), *arguments],
+                cwd=self.home.path,
+                env=os.environ | folders,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                check=False,
+            )
+        if result.returncode:
+            raise SetupError(f"Could not {purpose}: see {log_path}")
+
+    def _java_command(self, main_class: str) -> list[str]:
+        class_path = str(self.jars / "*")
+        return [str(self.java), f"-Xmx{self.heap}", *JAVA_OPTIONS, "-cp", class_path, main_class]

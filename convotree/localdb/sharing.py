@@ -1,0 +1,101 @@
+"""A command's side of the local Neo4j: joining its users, and leaving them."""
+
+import asyncio
+import logging
+import subprocess
+import sys
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+
+import convotree
+from convotree.errors import SetupError
+from convotree.localdb.home import Home
+from convotree.localdb.installation import Installation
+from convotree.localdb.locks import is_free, try_lock
+from convotree.settings.database import DatabaseAddress, DatabaseSettings
+
+POLL_SECONDS = 0.1
+WATCH_SECONDS = 2
+
+logger = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def share_local_database(settings: DatabaseSettings) -> AsyncIterator[DatabaseAddress]:
+    async with AsyncExitStack() as stack:
+        with file_errors_explained():
+            home = Home.create(settings.data_dir)
+            installation = await Installation.fetch(home, settings)
+            while not (membership := try_lock(home.users_lock, shared=True)):  # noqa: ASYNC110
+                await asyncio.sleep(POLL_SECONDS)
+            stack.push_async_callback(wait_for_stop_if_unused, home)
+            stack.enter_context(membership)
+            port = await _wait_until_ready(installation)
+        stack.callback(asyncio.create_task(_keep_supervised(installation)).cancel)
+        yield DatabaseAddress(f"bolt://127.0.0.1:{port}", "neo4j", home.recall("password") or "")
+
+
+async def wait_for_stop_if_unused(home: Home) -> None:
+    def has_users() -> bool:
+        # Only the supervisor, while it stops Neo4j, keeps out a shared lock.
+        return not is_free(home.users_lock) and is_free(home.users_lock, shared=True)
+
+    while not is_free(home.supervisor_lock) and not has_users():  # noqa: ASYNC110
+        await asyncio.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def file_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SetupError(f"Cannot use {error.filename or 'a file'}: {error.strerror}.") from error
+
+
+async def _wait_until_ready(installation: Installation) -> int:
+    home = installation.home
+    supervisor = None
+    while True:
+        if supervisor and supervisor.returncode == 1:
+            raise SetupError(home.recall("failure"))
+        if supervisor is None or supervisor.returncode is not None:
+            supervisor = _start_supervisor_if_none(installation)
+        if port := home.listening_port():
+            return port
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def _keep_supervised(installation: Installation) -> None:
+    """Replace a supervisor that was killed, or that gave up on a Neo4j that would not start."""
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        try:
+            if is_free(installation.home.supervisor_lock):
+                await _wait_until_ready(installation)
+        except (SetupError, OSError) as error:
+            logger.error("%s", error)
+
+
+def _start_supervisor_if_none(installation: Installation) -> subprocess.Popen[bytes] | None:
+    home = installation.home
+    lock = try_lock(home.supervisor_lock)
+    if lock is None:
+        return None
+    log_path = home.path / "logs/supervisor.log"
+    with lock, log_path.open("wb") as log:
+        home.remember("failure", f"Neo4j's supervisor failed: see {log_path}")
+        supervisor = subprocess.Popen(
+            [sys.executable, "-m", "convotree.localdb.supervisor", installation.model_dump_json()],
+            # From here, `-m` finds this very copy of the package, installed or not.
+            cwd=Path(convotree.__file__).parent.parent,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock.fileno()],
+            # Out of reach of the Ctrl-C that is meant for one command.
+            start_new_session=True,
+        )
+    threading.Thread(target=supervisor.wait, daemon=True).start()
+    return supervisor
