@@ -1,0 +1,73 @@
+# Needs only Python 3.11+ and make. Everything else is fetched, into .venv or the user's cache.
+PYTHON ?= python3
+BIN := .venv/bin
+GRAPHIQL := convotree/server/graphiql_page/vendor
+export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.venv/node/bin:$(PATH)
+
+.PHONY: serve test test-lts lint format setup bench pins clean
+
+serve: .venv/.runtime $(GRAPHIQL)
+	$(BIN)/convotree serve $(ARGS)
+
+test: setup lint
+	$(BIN)/pytest $(ARGS)
+
+# The same tests on Neo4j's long-term release.
+test-lts: setup
+	CONVOTREE_NEO4J_VERSION=5.26.30 $(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+setup: .venv/.dev .venv/.chromium $(GRAPHIQL)
+
+# make bench ARGS="path/to/text.json --rows read"
+bench: .venv/.runtime .venv/.node
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# After a change of dependencies in pyproject.toml. Needs uv.
+COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--generate-hashes --no-header --no-annotate
+pins:
+	$(COMPILE) --all-extras --output-file requirements/dev.txt
+	$(COMPILE) --constraint requirements/dev.txt --output-file requirements/runtime.txt
+
+clean:
+	rm -rf .venv node_modules build $(GRAPHIQL)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "convotree needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: requirements/runtime.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --progress-bar off --require-hashes -r requirements/runtime.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+.venv/.dev: requirements/dev.txt .venv/.runtime
+	$(BIN)/pip install --quiet --require-hashes -r requirements/dev.txt
+	@touch $@
+
+.venv/.node: | .venv/.runtime
+	$(BIN)/python scripts/provide_node.py .venv/node
+	@touch $@
+
+# `env` makes sure that the PATH above is the one searched.
+node_modules/.package-lock.json: package-lock.json | .venv/.node
+	env npm ci
+
+$(GRAPHIQL): node_modules/.package-lock.json scripts/copy_graphiql.mjs
+	env node scripts/copy_graphiql.mjs $@
+	@touch $@
+
+.venv/.chromium: | .venv/.dev
+	@$(BIN)/python -m tests.support.browser || $(BIN)/playwright install chromium \
+		|| echo "No Chromium could be fetched, so the browser tests will be skipped."
+	@touch $@
