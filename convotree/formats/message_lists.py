@@ -1,0 +1,115 @@
+"""Records that hold a plain list of messages: OpenAI chat, ShareGPT and agent runs."""
+
+import json
+import sqlite3
+from contextlib import suppress
+from typing import Any
+
+from pydantic import AliasChoices, Field, ValidationError
+
+from convotree.errors import BadInputError
+from convotree.formats.fields import JsonObject, Moment, Shape, shape_error
+from convotree.formats.trees import Heading, digest, opening, session_of
+from convotree.formats.turns import ROLE_FIELDS, ROLES_BY_TYPE, Turn, TurnReader, spelled_out
+from convotree.operations.imported import ImportedMessage, ImportedSession
+from convotree.settings.limits import Limits
+
+ID_FIELDS = ("conversation_id", "session_id", "thread_id")
+_USUAL_FIELDS = ("messages", "conversations", "conversation", "traj", "trajectory", "history")
+_SOURCES = {"messages": "openai", "conversations": "sharegpt", "items": "sharegpt"}
+
+
+class _Run(Shape):
+    id: str | None = Field(None, validation_alias=AliasChoices(*ID_FIELDS, "id"))
+    title: str | None = None
+    created_at: Moment = None
+    updated_at: Moment = None
+
+
+def is_turn(value: object) -> bool:
+    if not isinstance(value, dict):
+        return False
+    if any(field in value for field in ROLE_FIELDS):
+        return not value.keys().isdisjoint(
+            ("content", "value", "text", "parts", "tool_calls", "function_call")
+        )
+    return str(value.get("type")) in ROLES_BY_TYPE and not value.keys().isdisjoint(
+        ("content", "data", "call_id", "summary")
+    )
+
+
+def recognizes(record: JsonObject) -> bool:
+    return _path_to_turns(record) is not None
+
+
+def _path_to_turns(record: JsonObject, depth: int = 2) -> tuple[str, ...] | None:
+    """Frameworks put the list under a name of their own, and some within an object or two."""
+    usual = [field for field in _USUAL_FIELDS if field in record]
+    for field in (*usual, *sorted(record)):
+        turns = _parsed(record[field]) if field in usual else record[field]
+        if isinstance(turns, list) and any(map(is_turn, turns[:3])):
+            return (field,)
+    for field in sorted(record) if depth else ():
+        if isinstance(record[field], dict) and (path := _path_to_turns(record[field], depth - 1)):
+            return (field, *path)
+    return None
+
+
+def _parsed(value: object) -> object:
+    """Data sets made from tables hold the list as a string of JSON."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _without(record: JsonObject, path: tuple[str, ...]) -> tuple[Any, JsonObject]:
+    rest = dict(record)
+    found = rest.pop(path[0])
+    if path[1:]:
+        found, rest[path[0]] = _without(found, path[1:])
+    return found, rest
+
+
+class ListReader:
+    """Reads one file's lists. It counts repeats, so that each copy is a session of its own."""
+
+    def __init__(self, scratch: sqlite3.Connection) -> None:
+        self._scratch = scratch
+        scratch.execute("CREATE TABLE seen (identity PRIMARY KEY, times) WITHOUT ROWID")
+
+    def read(self, record: JsonObject, limits: Limits, owner: str | None) -> ImportedSession:
+        path = _path_to_turns(record)
+        if not path:
+            raise BadInputError("It holds no list of messages, each with a role and content.")
+        turns, rest = _without(record, path)
+        run = _Run.model_validate(rest)
+        messages = _chain(limits, _parsed(turns), ".".join(path))
+        whole = digest(run.id, run.title, messages[-1].key, json.dumps(run.rest, sort_keys=True))
+        # With an id, a longer version of the conversation finds the same session.
+        identity = digest(run.id, opening(messages)) if run.id else whole
+        [[copy]] = self._scratch.execute(
+            "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1"
+            " RETURNING times",
+            (identity,),
+        )
+        source = _SOURCES.get(path[-1], "agent")
+        heading = Heading(source, run.id, run.rest, run.title, run.created_at, run.updated_at)
+        session = session_of(limits, owner, heading, (identity, copy), messages, len(messages) - 1)
+        if run.id:
+            session.spare_id = f"{source}-{digest(session.id, whole)}"
+        return session
+
+
+def _chain(limits: Limits, turns: Any, field: str) -> list[ImportedMessage]:
+    """Each message's id stands for it and all before it, since these formats give it none."""
+    reader, key = TurnReader(limits), ""
+    messages = []
+    for number, value in enumerate(turns):
+        try:
+            message = reader.read(Turn.model_validate(spelled_out(value)), number)
+        except ValidationError as error:
+            raise shape_error(error, f"{field}.{number}") from None
+        key = message.external_id = digest(key, message.fingerprint(), size=8)
+        messages.append(ImportedMessage(message, number - 1 if number else None))
+    return messages

@@ -1,0 +1,148 @@
+"""One message of a list, as OpenAI, ShareGPT and agent frameworks write it."""
+
+import json
+from collections import deque
+from typing import Any
+
+from pydantic import AliasChoices, AliasPath, Field
+
+from convotree.formats.claude import calls_in
+from convotree.formats.fields import (
+    JsonObject,
+    Moment,
+    Shape,
+    Speaker,
+    arguments_text,
+    message_with,
+)
+from convotree.inputs import NewMessage, text_of_parts
+from convotree.records import Role, ToolCall, Usage
+from convotree.settings.limits import Limits
+
+ROLE_FIELDS = ("role", "from")
+# Items of OpenAI's Responses API, and LangChain's messages, have a type in place of a role.
+ROLES_BY_TYPE = {
+    "function_call": "assistant",
+    "function_call_output": "tool",
+    "reasoning": "assistant",
+    **{name: name for name in ("human", "ai", "system", "tool")},
+}
+
+
+def _called(*names: str) -> AliasChoices:
+    """OpenAI nests these under `function` or `custom`, and others do not."""
+    nested = [AliasPath(kind, name) for kind in ("function", "custom") for name in names]
+    return AliasChoices(*nested, *names)
+
+
+class _Call(Shape):
+    id: str | None = Field(None, validation_alias=AliasChoices("call_id", "id"))
+    name: str = Field(validation_alias=_called("name"))
+    arguments: Any = Field(None, validation_alias=_called("arguments", "args", "input"))
+
+
+class Turn(Shape):
+    role: Speaker = Field(validation_alias=AliasChoices(*ROLE_FIELDS))
+    content: str | list[Any] | JsonObject | None = Field(
+        None, validation_alias=AliasChoices("content", "value", "text", "parts", "output")
+    )
+    name: str | None = None
+    tool_calls: list[_Call] | None = None
+    function_call: _Call | None = None
+    tool_call_id: str | None = Field(None, validation_alias=AliasChoices("tool_call_id", "call_id"))
+    timestamp: Moment = Field(None, validation_alias=AliasChoices("timestamp", "created_at"))
+    metadata: Any = None
+
+
+def spelled_out(value: object) -> object:
+    """Rewrites the forms that say what they are by a type or a special role."""
+    if not isinstance(value, dict):
+        return value
+    role = value.get("role") or value.get("from")
+    if isinstance(role, str):
+        is_call = len(role) >= len("function_call") and role.strip().lower() == "function_call"
+        return (
+            value | _written_calls(value.get("value") or value.get("content")) if is_call else value
+        )
+    kind = str(value.get("type"))
+    if kind not in ROLES_BY_TYPE:
+        return value
+    if kind == "function_call":
+        return {"role": "assistant", "function_call": value}
+    if kind == "reasoning":
+        return {"role": "assistant", "content": [value]}
+    fields = value["data"] if isinstance(value.get("data"), dict) else value
+    return {**fields, "role": ROLES_BY_TYPE[kind]}
+
+
+def _written_calls(text: object) -> JsonObject:
+    """ShareGPT has calls as JSON in the text. Text that is no such JSON stays mere text."""
+    try:
+        written = json.loads(text) if isinstance(text, str) else text
+    except (ValueError, RecursionError):
+        return {}
+    calls = written if isinstance(written, list) else [written]
+    return {"tool_calls": [call for call in calls if isinstance(call, dict) and "name" in call]}
+
+
+class TurnReader:
+    """Reads one conversation's turns, and pairs calls with results where the file does not."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._unanswered: deque[ToolCall] = deque()
+
+    def read(self, turn: Turn, number: int) -> NewMessage:
+        role, call_id, name, content = turn.role, turn.tool_call_id, turn.name, turn.content
+        rest = turn.rest
+        if turn.metadata:
+            rest |= (
+                turn.metadata if isinstance(turn.metadata, dict) else {"metadata": turn.metadata}
+            )
+        calls = [
+            ToolCall(call.id or f"call_{number}_{n}", call.name, arguments_text(call.arguments))
+            for n, call in enumerate([*(turn.tool_calls or ()), turn.function_call])
+            if call
+        ]
+        text, parts = (content, None) if isinstance(content, str) else (None, content)
+        if isinstance(parts, dict):
+            text, parts = (arguments_text(parts), None) if role is Role.TOOL else (None, [parts])
+        if parts:
+            calls += calls_in(parts, f"call_{number}")
+            if all(isinstance(part, dict) and part.get("type") == "tool_result" for part in parts):
+                role, call_id = Role.TOOL, str(parts[0].get("tool_use_id") or "") or None
+                text = "\n".join(result_text(part) for part in parts)
+        if role is Role.TOOL and not call_id and self._unanswered:
+            answered = self._unanswered.popleft()
+            call_id, name = answered.id, name or answered.name
+        elif role is not Role.TOOL:
+            self._unanswered = deque(calls)
+        return message_with(
+            self._limits,
+            rest,
+            role=role,
+            content=text,
+            name=name,
+            parts=parts,
+            tool_calls=calls,
+            tool_call_id=call_id,
+            usage=_usage(rest) if rest else None,
+            timestamp=turn.timestamp,
+        )
+
+
+def result_text(block: JsonObject) -> str:
+    """The text of one of Anthropic's `tool_result` blocks."""
+    content = block.get("content")
+    return text_of_parts(content if isinstance(content, list) else [content])
+
+
+def _usage(rest: JsonObject) -> Usage:
+    usage = rest["usage"] if isinstance(rest.get("usage"), dict) else {}
+    model = rest.get("model")
+    counts = (
+        usage.get("input_tokens", usage.get("prompt_tokens")),
+        usage.get("output_tokens", usage.get("completion_tokens")),
+    )
+    tokens = [count if type(count) is int else None for count in counts]
+    return Usage(model if isinstance(model, str) else None, *tokens)

@@ -1,0 +1,43 @@
+"""A conversation on its way in, whichever format it came from."""
+
+from dataclasses import dataclass
+
+from convotree.inputs import NewMessage
+from convotree.records import JsonText, Timestamp
+
+
+@dataclass(slots=True)
+class ImportedMessage:
+    message: NewMessage
+    parent: int | None
+    """The parent's place in the session's list, which is before this message's."""
+    id: str | None = None
+    sequence: int | None = None
+    """Only our own export has these two."""
+
+    @property
+    def key(self) -> str:
+        """What tells, in a later import, that this message is already stored."""
+        return self.id or self.message.external_id or ""
+
+
+@dataclass(slots=True)
+class ImportedSession:
+    id: str
+    user_id: str | None
+    title: str | None
+    metadata: JsonText | None
+    created_at: Timestamp | None
+    updated_at: Timestamp | None
+    messages: list[ImportedMessage]
+    head: int | None
+    spare_id: str | None = None
+    """Set where another conversation may have taken `id`, and used if one has."""
+
+    def path_to(self, place: int | None) -> list[int]:
+        """The places of a message and its ancestors, root first."""
+        path = []
+        while place is not None:
+            path.append(place)
+            place = self.messages[place].parent
+        return path[::-1]
