@@ -67,7 +67,7 @@ def read(record: JsonObject, limits: Limits, owner: str | None) -> ImportedSessi
         Node(
             key,
             node.parent or listed.get(key, (None,))[0],
-            node.message and _message(limits, key, node.message),
+            _message(limits, key, node.message) if node.message else None,
         )
         for key, node in chat.mapping.items()
     ]

@@ -20,7 +20,7 @@ JsonObject: TypeAlias = dict[str, Any]
 
 _ROLE_NAMES = {
     Role.USER: "user human prompter",
-    Role.ASSISTANT: "assistant gpt chatgpt ai model bot agent bing bard claude critic function_call",
+    Role.ASSISTANT: "assistant gpt chatgpt ai model bot agent bing bard critic function_call",
     Role.SYSTEM: "system developer",
     Role.TOOL: "tool function observation ipython tool_response function_response",
 }
@@ -80,7 +80,7 @@ def arguments_text(arguments: object) -> str:
 
 
 def message_with(limits: Limits, rest: JsonObject, **fields: Any) -> NewMessage:
-    """A message whose other fields are its metadata, or its `raw` if they are too large for that."""
+    """A message with the `rest` as its metadata, or as its `raw` if too large for that."""
     try:
         return new_message(limits, metadata=rest or None, **fields)
     except LimitExceededError:

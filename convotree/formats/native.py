@@ -105,9 +105,6 @@ def read(record: JsonObject, limits: Limits, owner: str | None) -> ImportedSessi
 
 
 def _imported(limits: Limits, item: _Message, parent: int | None) -> ImportedMessage:
-    usage = item.usage and Usage(
-        item.usage.model, item.usage.input_tokens, item.usage.output_tokens
-    )
     message = new_message(
         limits,
         role=item.role,
@@ -118,7 +115,9 @@ def _imported(limits: Limits, item: _Message, parent: int | None) -> ImportedMes
         tool_call_id=item.tool_call_id,
         raw=item.raw,
         status=item.status,
-        usage=usage,
+        usage=Usage(item.usage.model, item.usage.input_tokens, item.usage.output_tokens)
+        if item.usage
+        else None,
         metadata=item.metadata,
         timestamp=item.timestamp,
         external_id=item.external_id,

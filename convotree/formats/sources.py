@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import shutil
 import tempfile
 import zipfile
 import zlib
@@ -16,6 +15,7 @@ from typing import IO, TypeAlias
 
 from convotree.errors import BadInputError
 from convotree.settings import Settings
+from convotree.settings.limits import MIB
 
 _JSON_FILE = re.compile(r".*\.(json|jsonl|ndjson|traj)(\.gz)?|conversations.*\.zip", re.IGNORECASE)
 _CONVERSATIONS_FILE = re.compile(r"conversations\b.*|conversations_.*", re.IGNORECASE)
@@ -60,9 +60,7 @@ class Unpacker:
                 names = [p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()]
                 return [source for name in _chosen(names) for source in self.path(path / name)]
             if path.is_file():
-                return self._unpack(
-                    Source(str(path), path.stat().st_size, partial(path.open, "rb"))
-                )
+                return self._unpack(Source(str(path), path.stat().st_size, lambda: path.open("rb")))
             with path.open("rb") as pipe:
                 return self.stream(str(path), pipe)
 
@@ -106,14 +104,14 @@ class Unpacker:
 
         size = 0
         with unpacked() as stream:
-            while chunk := stream.read(shutil.COPY_BUFSIZE):
+            while chunk := stream.read(MIB):
                 size += len(chunk)
                 self._check(size)
         return Source(source.name, size, unpacked)
 
     def _copy(self, stream: IO[bytes] | BufferedIOBase) -> IO[bytes]:
         file = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        while chunk := stream.read(shutil.COPY_BUFSIZE):
+        while chunk := stream.read(MIB):
             file.write(chunk)
             self._check(file.tell())
         return file
