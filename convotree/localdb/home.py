@@ -33,6 +33,10 @@ class Home:
         return self.path / "logs/console.log"
 
     @property
+    def data(self) -> Path:
+        return self.path / "data"
+
+    @property
     def process_argument(self) -> str:
         return f"--home-dir={self.path}"
 
@@ -47,6 +51,9 @@ class Home:
         draft.write_text(f"{value}\n")
         return draft.replace(draft.with_name(name))
 
+    def forget(self, name: str) -> None:
+        (self.path / "state" / name).unlink(missing_ok=True)
+
     def process(self) -> psutil.Process | None:
         """This folder's running Neo4j. Its id alone proves nothing: ids are reused."""
         pid = self.recall("pid")
@@ -57,10 +64,12 @@ class Home:
             return None
 
     def listening_port(self) -> int | None:
-        """Neo4j opens its one port last, when it is ready for queries."""
+        """Neo4j opens its port last, when it is ready for queries."""
         process = self.process()
         try:
             sockets = process.net_connections("tcp") if process else []
         except psutil.Error:
             return None
-        return next((s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN), None)
+        port = int(self.recall("port") or 0)
+        listening = (s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN)
+        return port if port in listening else None

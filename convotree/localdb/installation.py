@@ -14,6 +14,8 @@ from convotree.settings.database import DatabaseSettings
 
 JAVA_OPTIONS = (
     "-XX:+UseG1GC",
+    # Better restarted by the supervisor than left half alive.
+    "-XX:+ExitOnOutOfMemoryError",
     "--add-modules=jdk.incubator.vector",
     "--enable-native-access=ALL-UNNAMED",
     "--add-opens=java.base/java.nio=ALL-UNNAMED",
@@ -33,9 +35,10 @@ CONFIGURATION = (
     "dbms.security.auth_enabled=true",
     "dbms.usage_report.enabled=false",
     "db.tx_log.preallocate=false",
-    # Without this, every stop idles for ten seconds.
-    "internal.dbms.bolt.netty_server_shutdown_quiet_period_duration=0s",
 )
+
+# How the lines begin that Java and the administration tool print when nothing is wrong.
+CHATTER = ("WARNING:", "Picked up", "Files:", "Done:")
 
 
 class Installation(BaseModel, frozen=True):
@@ -48,6 +51,13 @@ class Installation(BaseModel, frozen=True):
 
     @classmethod
     async def fetch(cls, home: Home, settings: DatabaseSettings) -> "Installation":
+        # Neo4j would convert an older series' store with no way back, and cannot read a newer one.
+        last = home.recall("version") or settings.neo4j_version
+        if last.startswith("5.") != settings.neo4j_version.startswith("5."):
+            raise SetupError(
+                f"{settings.data_dir} holds a database of Neo4j {last}, not "
+                f"{settings.neo4j_version}: set CONVOTREE_NEO4J_VERSION, or use another folder."
+            )
         return cls(
             home=home,
             version=settings.neo4j_version,
@@ -68,19 +78,17 @@ class Installation(BaseModel, frozen=True):
         (self.home.path / "conf/neo4j.conf").write_text("\n".join(lines) + "\n")
 
     def set_password(self) -> None:
-        """Neo4j takes up the initial password at its first start."""
-        if self.home.recall("password"):
+        """Neo4j takes up the initial password when it makes its system database."""
+        if (self.home.data / "databases/system").exists():
             return
-        if (self.home.path / "data/databases/system").exists():
-            raise SetupError(f"The local Neo4j's password file is missing from {self.home.path}.")
-        password = secrets.token_hex(24)
+        password = self.home.recall("password") or secrets.token_hex(24)
+        self.home.remember("password", password)
         # In a file, the password stays out of the process list.
         words = self.home.remember("arguments", f"dbms set-initial-password {password}")
         try:
             self.administer("set Neo4j's password", f"@{words}")
         finally:
             words.unlink()
-        self.home.remember("password", password)
 
     def start(self) -> subprocess.Popen[bytes]:
         command = [
@@ -92,23 +100,25 @@ class Installation(BaseModel, frozen=True):
         with self.home.console_log.open("wb") as log:
             process = subprocess.Popen(command, cwd=self.home.path, stdout=log, stderr=log)
         self.home.remember("pid", process.pid)
+        self.home.remember("version", self.version)
         return process
 
     def administer(self, purpose: str, *arguments: str) -> None:
+        (self.home.path / "conf/neo4j.conf").touch()
         folders = {"NEO4J_HOME": str(self.home.path), "NEO4J_CONF": str(self.home.path / "conf")}
-        log_path = self.home.path / "logs/admin.log"
-        with log_path.open("wb") as log:
-            result = subprocess.run(
-                [*self._java_command("org.neo4j.cli.AdminTool"), *arguments],
-                cwd=self.home.path,
-                env=os.environ | folders,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                check=False,
-            )
+        result = subprocess.run(
+            [*self._java_command("org.neo4j.cli.AdminTool"), *arguments],
+            cwd=self.home.path,
+            env=os.environ | folders,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            check=False,
+        )
         if result.returncode:
-            raise SetupError(f"Could not {purpose}: see {log_path}")
+            reasons = (x for x in result.stdout.splitlines() if x and not x.startswith(CHATTER))
+            raise SetupError(f"Could not {purpose}: {next(reasons, 'Java gave no reason')}")
 
     def _java_command(self, main_class: str) -> list[str]:
         class_path = str(self.jars / "*")

@@ -16,16 +16,25 @@ from convotree.settings.database import DatabaseSettings
 class Release:
     main_class: str
     java_versions: range
-    configuration: tuple[str, ...] = ()
+    configuration: tuple[str, ...]
 
 
+# Without a quiet period of zero, every stop idles for ten seconds.
 RELEASES = {
     "2026.08.1": Release(
         "org.neo4j.server.Neo4jCommunity",
         java_versions=range(21, 26),
-        configuration=("dbms.fleet_manager.enabled=false", "server.fleet_discovery.enabled=false"),
+        configuration=(
+            "dbms.fleet_manager.enabled=false",
+            "server.fleet_discovery.enabled=false",
+            "internal.dbms.bolt.netty_server_shutdown_quiet_period_duration=0s",
+        ),
     ),
-    "5.26.30": Release("org.neo4j.server.CommunityEntryPoint", java_versions=range(17, 22)),
+    "5.26.30": Release(
+        "org.neo4j.server.CommunityEntryPoint",
+        java_versions=range(17, 22),
+        configuration=("internal.dbms.bolt.netty_server_shutdown_quiet_period=0",),
+    ),
 }
 
 

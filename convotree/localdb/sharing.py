@@ -30,11 +30,17 @@ async def share_local_database(settings: DatabaseSettings) -> AsyncIterator[Data
             installation = await Installation.fetch(home, settings)
             while not (membership := try_lock(home.users_lock, shared=True)):  # noqa: ASYNC110
                 await asyncio.sleep(POLL_SECONDS)
-            stack.push_async_callback(wait_for_stop_if_unused, home)
+            stack.push_async_callback(_leave, installation)
             stack.enter_context(membership)
             port = await _wait_until_ready(installation)
+            password = home.recall("password")
+        if not password:
+            raise SetupError(
+                f"The password file of the Neo4j in {home.path} is gone. "
+                "Run `convotree backup` and then `convotree restore` to get a new one."
+            )
         stack.callback(asyncio.create_task(_keep_supervised(installation)).cancel)
-        yield DatabaseAddress(f"bolt://127.0.0.1:{port}", "neo4j", home.recall("password") or "")
+        yield DatabaseAddress(f"bolt://127.0.0.1:{port}", "neo4j", password)
 
 
 async def wait_for_stop_if_unused(home: Home) -> None:
@@ -51,7 +57,9 @@ def file_errors_explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SetupError(f"Cannot use {error.filename or 'a file'}: {error.strerror}.") from error
+        raise SetupError(
+            f"Cannot use {error.filename or 'a file'}: {error.strerror or error}."
+        ) from error
 
 
 async def _wait_until_ready(installation: Installation) -> int:
@@ -65,6 +73,12 @@ async def _wait_until_ready(installation: Installation) -> int:
         if port := home.listening_port():
             return port
         await asyncio.sleep(POLL_SECONDS)
+
+
+async def _leave(installation: Installation) -> None:
+    if installation.home.process():
+        _start_supervisor_if_none(installation)
+    await wait_for_stop_if_unused(installation.home)
 
 
 async def _keep_supervised(installation: Installation) -> None:

@@ -4,6 +4,7 @@ It belongs to no command, so whichever leaves first, even by `kill -9`, the othe
 database, and after the last one nothing stays behind. It inherits the supervisor's lock.
 """
 
+import random
 import socket
 import sys
 import time
@@ -18,6 +19,8 @@ from convotree.localdb.locks import try_lock
 
 POLL_SECONDS = 0.2
 STOP_SECONDS = 60
+# Below the ports that the system hands to outgoing connections, so ours stays free in a restart.
+PORTS = range(20_000, 32_000)
 EXIT_CAUSES = {2: "its store is in use or damaged", 3: "there is too little memory"}
 
 
@@ -31,37 +34,43 @@ def supervise(installation: Installation) -> None:
     while not (no_users := try_lock(home.users_lock)):
         if child and child.poll() is None:
             was_ready = was_ready or home.listening_port() is not None
-        elif child and not was_ready and child.returncode >= 0:
+        elif child and not was_ready:
             cause = EXIT_CAUSES.get(child.returncode, f"exit status {child.returncode}")
             raise SetupError(f"Neo4j did not start ({cause}): see {home.console_log}")
         elif home.process() is None:
             child, was_ready = installation.start(), False
         time.sleep(POLL_SECONDS)
     with no_users:
-        stop(home)
+        _stop(home)
 
 
-def stop(home: Home) -> None:
-    if process := home.process():
-        with suppress(psutil.NoSuchProcess):
-            process.terminate()
-            deadline = time.monotonic() + STOP_SECONDS
-            while process.status() != psutil.STATUS_ZOMBIE:
-                if time.monotonic() > deadline:
-                    process.kill()
-                time.sleep(0.05)
+def _stop(home: Home) -> None:
+    process = home.process()
+    if process is None:
+        return
+    is_clean = home.listening_port() is not None
+    deadline = time.monotonic() + STOP_SECONDS
+    with suppress(psutil.NoSuchProcess):
+        process.terminate()
+        while process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                process.kill()
+                is_clean = False
+            time.sleep(0.05)
+    # An id that stays behind tells a backup that the store needs recovery first.
+    if is_clean:
+        home.forget("pid")
 
 
 def _choose_port(home: Home) -> int:
     """The port of the last run if it is free, since commands may still hold that address."""
-    try:
-        probe = socket.create_server(("127.0.0.1", int(home.recall("port") or 0)))
-    except OSError:
-        probe = socket.create_server(("127.0.0.1", 0))
-    with probe:
-        port: int = probe.getsockname()[1]
-    home.remember("port", port)
-    return port
+    last = home.recall("port")
+    for port in ([int(last)] if last else []) + random.sample(PORTS, 100):
+        with suppress(OSError):
+            socket.create_server(("127.0.0.1", port)).close()
+            home.remember("port", port)
+            return port
+    raise SetupError("Found no free port on 127.0.0.1 for Neo4j.")
 
 
 if __name__ == "__main__":
