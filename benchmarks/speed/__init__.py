@@ -1,0 +1,1 @@
+"""Times convotree beside neo4j-agent-memory and @neo4j/graphql: `make bench ARGS=--help`."""

@@ -1,0 +1,122 @@
+import argparse
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+import uvloop
+
+from benchmarks import speed
+from benchmarks.speed import library_side, node_side
+from benchmarks.speed.comparison import HEADER, LIBRARY, NODE, OURS, WHOLE_ROUND, Comparison
+from benchmarks.speed.convotree_side import (
+    ImportCommand,
+    convotree_server,
+    stored_vectors,
+    wait_until_indexed,
+)
+from benchmarks.speed.graphql_side import GraphQLSide
+from benchmarks.speed.timing import Side
+from benchmarks.speed.workload import LONG_SESSION, ROWS, Row, Workload, read_turns
+from convotree.localdb import provide_database
+from convotree.models.catalog import DEFAULT_LOCAL_MODEL
+from convotree.models.local import LocalEmbedder
+from convotree.settings.database import DatabaseAddress, DatabaseSettings
+
+PEERS_FOLDER = Path(__file__).parents[2] / "build/peers"
+note = partial(print, file=sys.stderr, flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = sorted({row.group for row in ROWS}) + [row.name for row in ROWS]
+    parser = argparse.ArgumentParser(
+        description=speed.__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("data", type=Path, help="JSON or JSON Lines with real turns under `text` or `content`")
+    add("--rows", nargs="+", choices=names, metavar="ROW", help=f"any of {', '.join(names)}")
+    add("--sessions", type=int, default=1000, help="sessions of 50 messages")
+    add("--long", type=int, default=10_000, help="messages in the one long session")
+    add("--rounds", type=int, default=5, help="turns that each side takes at a row")
+    add("--seconds", type=float, default=0.6, help="the length of a turn")
+    add("--alone", action="store_true", help="leave out the peers, as when measuring growth")
+    return parser.parse_args()
+
+
+@asynccontextmanager
+async def empty_database() -> AsyncIterator[tuple[Path, DatabaseAddress]]:
+    with TemporaryDirectory(prefix="convotree-speed-") as folder:
+        settings = DatabaseSettings(data_dir=folder).model_copy(update={"neo4j_uri": None})
+        async with provide_database(settings) as address:
+            yield Path(folder), address
+
+
+async def fill(workload: Workload, server: GraphQLSide, library: Side | None, embed: bool) -> None:
+    contents = workload.contents()
+    while calls := list(islice(contents, 200)):
+        await server.run("embedded batch" if embed else "batch", calls, 1, WHOLE_ROUND)
+        if library:
+            await library.run("batch", calls, 1, WHOLE_ROUND)
+    note("Waiting for convotree's indexing")
+    await wait_until_indexed(server)
+    for session in [LONG_SESSION, *workload.sessions] if library and embed else []:
+        call = {"session": session, "vectors": await stored_vectors(server, session)}
+        await library.run("embed", [call], 1, WHOLE_ROUND)
+
+
+def able(row: Row, peers: Mapping[str, Side]) -> dict[str, Side]:
+    operations = {LIBRARY: library_side.OPERATIONS, NODE: node_side.OPERATIONS}
+    # With one client the library reads ten times slower than the other peer already.
+    skipped = LIBRARY if row.group == "read" and row.clients > 1 else None
+    return {
+        name: peer
+        for name, peer in peers.items()
+        if name != skipped and row.operation in operations[name]
+    }
+
+
+async def main(options: argparse.Namespace) -> None:
+    rows = [row for row in ROWS if not options.rows or {row.name, row.group} & {*options.rows}]
+    turns = read_turns(options.data)
+    if not turns:
+        sys.exit(f"{options.data} holds no `text` or `content` strings.")
+    workload = Workload(turns, options.sessions, options.long)
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        note("Starting the databases and servers")
+        data_dir, _ = await enter(empty_database())
+        peers: dict[str, Side] = {}
+        if not options.alone:
+            _, address = await enter(empty_database())
+            peers[LIBRARY] = await enter(library_side.library_process(PEERS_FOLDER / "py", address))
+            peers[NODE] = await enter(node_side.node_server(PEERS_FOLDER / "js", address))
+
+        async with convotree_server(data_dir) as server:
+            note("Filling the databases")
+            embed = any(row.group == "search" for row in rows)
+            await fill(workload, server, peers.get(LIBRARY), embed)
+            comparison = Comparison(
+                workload,
+                options.rounds,
+                options.seconds,
+                LocalEmbedder(DEFAULT_LOCAL_MODEL),
+                settle=partial(wait_until_indexed, server),
+            )
+            print(HEADER, flush=True)
+            for row in (row for row in rows if row.group != "import"):
+                print(await comparison.measure(row, {OURS: server} | able(row, peers)), flush=True)
+            memory = psutil.Process(server.pid).memory_info().rss
+
+        # With no server running: it would embed what is imported, which the library is spared.
+        comparison.rounds = min(options.rounds, 3)
+        for row in (row for row in rows if row.group == "import"):
+            print(await comparison.measure(row, {OURS: ImportCommand(data_dir)} | able(row, peers)))
+        print(f"The convotree server held {memory / 1e6:.0f} MB.")
+
+
+if __name__ == "__main__":
+    uvloop.run(main(parse_arguments()))

@@ -1,0 +1,108 @@
+"""Times one row on every side that can do it, and prints the result."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from statistics import fmean, median
+from time import perf_counter
+
+from benchmarks.speed.timing import Call, Round, Side
+from benchmarks.speed.workload import Row, Workload
+from convotree.models.protocols import Embedder
+
+OURS, LIBRARY, NODE = SIDES = ("convotree", "library", "@neo4j/graphql")
+WARM_UP_ROUNDS = 6
+WHOLE_ROUND = 1e9
+# More than any side makes, so that a round ends by its time. Calls are prepared before it starts.
+CALLS_PER_SECOND = {"batch": 600, "semantic": 300, "hybrid": 300}
+HEADER = f"{'':32}{''.join(f'{side:>16}' for side in SIDES)}{'ratio':>8}{'target':>8}"
+
+
+@dataclass
+class Comparison:
+    workload: Workload
+    rounds: int
+    seconds: float
+    embedder: Embedder
+    settle: Callable[[], Awaitable[None]]
+    warm: set[str] = field(default_factory=set)
+
+    async def measure(self, row: Row, sides: Mapping[str, Side]) -> str:
+        if row.operation not in self.warm:
+            self.warm.add(row.operation)
+            await self._warm_up(row, sides)
+        timed: dict[str, list[Round]] = {name: [] for name in sides}
+        model_times = []
+        for number in range(self.rounds):
+            calls = self._calls(row, self.seconds)
+            model_times += await self._add_vectors(calls)
+            for name in list(sides)[:: -1 if number % 2 else 1]:
+                timed[name].append(await self._round(sides[name], row, calls, self.seconds))
+        costs = {name: _cost(row, rounds) for name, rounds in timed.items()}
+        if model_times:
+            costs[OURS] -= median(model_times)
+        line = _line(row, costs) + _compare_answers(row, timed)
+        return line + (f"  (model: {median(model_times) * 1000:.1f} ms)" if model_times else "")
+
+    async def _warm_up(self, row: Row, sides: Mapping[str, Side]) -> None:
+        is_import = row.operation == "import"
+        seconds = self.seconds * WARM_UP_ROUNDS
+        calls = self._calls(row, seconds)[: 100 if is_import else None]
+        await self._add_vectors(calls)
+        for side in sides.values():
+            await self._round(side, row, calls, seconds)
+
+    async def _round(self, side: Side, row: Row, calls: list[Call], seconds: float) -> Round:
+        if row.operation == "import":
+            return await side.run(row.operation, calls, 1, WHOLE_ROUND)
+        timed = await side.run(row.operation, calls, row.clients, seconds)
+        if row.group == "append":
+            await self.settle()
+        return timed
+
+    def _calls(self, row: Row, seconds: float) -> list[Call]:
+        count = 1 + int(seconds * CALLS_PER_SECOND.get(row.operation, 5000))
+        if row.operation == "import":
+            count = len(self.workload.sessions)
+        return [self.workload.call(row.operation) for _ in range(count)]
+
+    async def _add_vectors(self, calls: list[Call]) -> list[float]:
+        """The library is handed each query's vector. Our server spends about these times on it."""
+        times = []
+        for call in (call for call in calls if "text" in call):
+            start = perf_counter()
+            vector = await self.embedder.embed_query(call["text"])
+            times.append(perf_counter() - start)
+            call["vectors"] = {call["text"]: vector.tolist()}
+        return times
+
+
+def _cost(row: Row, rounds: list[Round]) -> float:
+    """Seconds for one call, or for one message in a batch."""
+    if row.is_rate:
+        return median(r.seconds / len(r.latencies) for r in rounds) / row.messages_per_call
+    return median(latency for timed in rounds for latency in timed.latencies)
+
+
+def _line(row: Row, costs: dict[str, float]) -> str:
+    cells = {
+        name: f"{1 / cost:,.0f}/s" if row.is_rate else f"{cost * 1000:,.2f} ms"
+        for name, cost in costs.items()
+    }
+    line = f"{row.title:32}" + "".join(f"{cells.get(name, '-'):>16}" for name in SIDES)
+    if peers := [cost for name, cost in costs.items() if name != OURS]:
+        ratio = min(peers) / costs[OURS]
+        line += f"{ratio:8.2f}{row.target:8}  {'met' if ratio >= row.target else 'MISSED'}"
+    return line
+
+
+def _compare_answers(row: Row, timed: dict[str, list[Round]]) -> str:
+    overlaps = []
+    for name in timed.keys() - {OURS}:
+        for our_round, their_round in zip(timed[OURS], timed[name], strict=True):
+            for ours, theirs in zip(our_round.answers, their_round.answers, strict=False):
+                if row.group == "read" and (not ours or ours != theirs):
+                    raise RuntimeError(f"{row.title}: {name} answered with other rows than ours.")
+                if row.group == "search":
+                    overlaps.append(sum(hit in ours for hit in theirs) / len(theirs))
+    # Both indexes are approximate, so their hits are compared and not required to be equal.
+    return f"  ({fmean(overlaps):.0%} of the library's hits)" if overlaps else ""
