@@ -94,7 +94,7 @@ def new_message(
         + utf8_size(message.parts, "parts")
         + utf8_size(tool_call_id, "toolCallId")
         + utf8_size(message.raw, "raw")
-        + utf8_size(usage and usage.model, "usage")
+        + utf8_size(usage.model if usage else None, "usage")
         + sum(utf8_size(c.id + c.name + c.arguments, "toolCalls") for c in message.tool_calls)
     )
     limits.check("max_message_bytes", size, "The message's size in bytes")
@@ -157,7 +157,9 @@ def json_text(limits: Limits, value: object, field: str) -> JsonText:
     while containers := [item for item in level if isinstance(item, dict | list)]:
         depth += 1
         limits.check("max_json_depth", depth, f"The nesting of {field}")
-        level = [x for item in containers for x in (item.values() if isinstance(item, dict) else item)]
+        level = [
+            x for item in containers for x in (item.values() if isinstance(item, dict) else item)
+        ]
     try:
         text = _encode_json(value)
     except (TypeError, ValueError):

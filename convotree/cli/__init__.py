@@ -1,0 +1,17 @@
+"""The `convotree` command. Each command imports what it needs, so that `--help` is quick."""
+
+import typer
+
+from convotree.cli import inspection, keys, reembed, serve, transfer
+
+app = typer.Typer(
+    help="Conversation memory for AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.serve)
+app.command()(inspection.check)
+app.command()(inspection.schema)
+for commands in (transfer, reembed, keys):
+    app.add_typer(commands.app)

@@ -24,6 +24,8 @@ class Limits(EnvironmentSettings):
     max_response_bytes: PositiveInt = 128 * MIB
     max_request_summaries: PositiveInt = 10
     max_request_seconds: PositiveFloat = 30
+    max_stream_idle_seconds: PositiveFloat = 600
+    max_replay_seconds: PositiveFloat = 7 * 24 * 3600
 
     def exceeded(self, limit: str, subject: str) -> LimitExceededError:
         """The error for going past the setting named `limit`."""

@@ -1,0 +1,3 @@
+from convotree.cli import app
+
+app(prog_name="convotree")

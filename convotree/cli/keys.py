@@ -1,0 +1,5 @@
+"""The commands: keys."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands: reembed."""
+
+import typer
+
+app = typer.Typer()

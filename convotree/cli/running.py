@@ -1,0 +1,51 @@
+"""What commands share: settings, a runtime, and failing in one line."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+import typer
+
+from convotree.errors import ConvotreeError, SetupError
+
+if TYPE_CHECKING:
+    from convotree.operations.runtime import Runtime
+    from convotree.settings import Settings
+
+T = TypeVar("T")
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except ConvotreeError as error:
+        typer.echo(f"convotree: {error}", err=True)
+        raise typer.Exit(1) from None
+
+
+def load_settings() -> "Settings":
+    from pydantic import ValidationError
+
+    from convotree.settings import Settings
+
+    try:
+        return Settings()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0]) if problem["loc"] else "settings"
+        variable = name if name.isupper() else f"CONVOTREE_{name.upper()}"
+        raise SetupError(f"{variable}: {problem['msg']}.") from None
+
+
+def with_runtime(work: Callable[["Runtime"], Awaitable[T]]) -> T:
+    """Run a command's work with the database open."""
+    from convotree.operations.runtime import open_runtime
+
+    async def run() -> T:
+        async with open_runtime(load_settings()) as runtime:
+            return await work(runtime)
+
+    with one_line_errors():
+        return asyncio.run(run())

@@ -1,0 +1,5 @@
+"""The commands: import, export and migrate."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,152 @@
+"""The `metadataFilter` language."""
+
+import json
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from convotree.errors import BadInputError
+from convotree.inputs import json_text
+from convotree.records import JsonText
+from convotree.settings.limits import Limits
+
+_ABSENT = object()
+_NEVER_ESCAPED = re.compile(r"[A-Za-z0-9_ -]+")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _equal(left: object, right: object) -> bool:
+    """As in JSON: 1 equals 1.0, and neither equals true."""
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_equal, left, right))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_equal(left[key], right[key]) for key in left)
+    return isinstance(left, bool) == isinstance(right, bool) and left == right
+
+
+def _among(value: object, options: list[object]) -> bool:
+    return any(_equal(value, option) for option in options)
+
+
+def _contains(value: object, operand: object) -> bool:
+    if isinstance(value, list):
+        return _among(operand, value)
+    return isinstance(value, str) and isinstance(operand, str) and operand in value
+
+
+class _Operator(NamedTuple):
+    holds: Callable[[Any, Any], bool]
+    operand: str = "any value"
+    accepts: Callable[[object], bool] = lambda _: True
+
+
+def _ordering(compare: Callable[[Any, Any], bool]) -> _Operator:
+    def holds(value: object, operand: object) -> bool:
+        alike = isinstance(value, str) if isinstance(operand, str) else _is_number(value)
+        return alike and compare(value, operand)
+
+    return _Operator(holds, "a number or a string", lambda x: _is_number(x) or isinstance(x, str))
+
+
+def _affix(has: Callable[[str, str], bool]) -> _Operator:
+    return _Operator(
+        lambda value, operand: isinstance(value, str) and has(value, operand),
+        "a string",
+        lambda x: isinstance(x, str),
+    )
+
+
+_OPERATORS = {
+    "$eq": _Operator(_equal),
+    "$ne": _Operator(lambda value, operand: not _equal(value, operand)),
+    "$gt": _ordering(operator.gt),
+    "$gte": _ordering(operator.ge),
+    "$lt": _ordering(operator.lt),
+    "$lte": _ordering(operator.le),
+    "$in": _Operator(_among, "a list", lambda x: isinstance(x, list)),
+    "$nin": _Operator(lambda v, x: not _among(v, x), "a list", lambda x: isinstance(x, list)),
+    "$exists": _Operator(
+        lambda value, wanted: (value is not _ABSENT) == wanted,
+        "true or false",
+        lambda x: isinstance(x, bool),
+    ),
+    "$contains": _Operator(_contains),
+    "$startswith": _affix(str.startswith),
+    "$endswith": _affix(str.endswith),
+}
+
+
+class Condition(NamedTuple):
+    key: str
+    operator: str
+    operand: Any
+
+
+@dataclass(frozen=True, slots=True)
+class MetadataFilter:
+    conditions: tuple[Condition, ...]
+
+    def matches(self, metadata: JsonText | None) -> bool:
+        document = json.loads(metadata) if metadata else {}
+        return all(
+            _OPERATORS[name].holds(_lookup(document, key), operand)
+            for key, name, operand in self.conditions
+        )
+
+    def fragments(self) -> list[str]:
+        """Text that every matching document holds, however its JSON was spaced or escaped."""
+        required = [
+            text
+            for key, name, operand in self.conditions
+            if not _OPERATORS[name].holds(_ABSENT, operand)
+            for text in (key, operand if name in ("$eq", "$contains") else None)
+            if isinstance(text, str)
+        ]
+        return [fragment for text in required for fragment in _NEVER_ESCAPED.findall(text)]
+
+
+def parse_filter(limits: Limits, given: object) -> MetadataFilter | None:
+    """None when it lets everything through."""
+    if given is None:
+        return None
+    if not isinstance(given, dict):
+        raise BadInputError("metadataFilter must be a JSON object.")
+    size = len(json_text(limits, given, "metadataFilter"))
+    limits.check("max_metadata_bytes", size, "The size of metadataFilter")
+    conditions = tuple(
+        _condition(key, name, operand)
+        for key, test in given.items()
+        for name, operand in (test.items() if _has_operators(test) else [("$eq", test)])
+    )
+    return MetadataFilter(conditions) if conditions else None
+
+
+def _has_operators(test: object) -> bool:
+    return isinstance(test, dict) and any(key.startswith("$") for key in test)
+
+
+def _condition(key: str, name: str, operand: object) -> Condition:
+    if key.startswith("$"):
+        raise BadInputError(f"metadataFilter has {key[:40]!r} where a metadata key belongs.")
+    if name not in _OPERATORS:
+        raise BadInputError(
+            f"metadataFilter has no operator {name[:40]!r}. It has {', '.join(_OPERATORS)}."
+        )
+    if not _OPERATORS[name].accepts(operand):
+        raise BadInputError(f"{name} in metadataFilter takes {_OPERATORS[name].operand}.")
+    return Condition(key, name, operand)
+
+
+def _lookup(value: object, path: str) -> object:
+    """Dots reach into objects, unless the rest of the path is itself a key."""
+    while isinstance(value, dict):
+        if path in value:
+            return value[path]
+        key, dot, path = path.partition(".")
+        value = value.get(key) if dot else None
+    return _ABSENT

@@ -1,0 +1,133 @@
+"""Parses and validates each GraphQL document once, within the limits."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphql import (
+    DirectiveNode,
+    DocumentNode,
+    FieldNode,
+    FragmentDefinitionNode,
+    FragmentSpreadNode,
+    GraphQLError,
+    GraphQLSyntaxError,
+    InlineFragmentNode,
+    OperationDefinitionNode,
+    SelectionSetNode,
+    TypeInfo,
+    TypeInfoVisitor,
+    Visitor,
+    parse,
+    validate,
+    visit,
+)
+
+from convotree.errors import ConvotreeError
+from convotree.schema.root import executable
+from convotree.settings.limits import Limits
+
+_CACHED_CHARACTERS = 500_000
+_LONGEST_CACHED = 20_000
+
+
+class RequestError(Exception):
+    """The request cannot be executed at all."""
+
+    def __init__(self, errors: Sequence[GraphQLError | ConvotreeError]) -> None:
+        self.errors = errors
+
+
+@dataclass(slots=True)
+class Document:
+    node: DocumentNode
+    message_fields: frozenset[str]
+    has_directives: bool
+    """If not, which fields are selected does not depend on the variables."""
+    memo: dict[object, Any] = field(default_factory=dict)
+    """What the executor has worked out about it."""
+
+
+class Documents:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._cache: OrderedDict[str, Document] = OrderedDict()
+        self._cached_characters = 0
+
+    def get(self, source: str) -> Document:
+        if document := self._cache.get(source):
+            self._cache.move_to_end(source)
+            return document
+        document = self._checked(source)
+        # A long document holds inline content, and will not come again.
+        if len(source) <= _LONGEST_CACHED:
+            self._cache[source] = document
+            self._cached_characters += len(source)
+            while self._cached_characters > _CACHED_CHARACTERS:
+                self._cached_characters -= len(self._cache.popitem(last=False)[0])
+        return document
+
+    def _checked(self, source: str) -> Document:
+        limits = self._limits
+        try:
+            node = parse(
+                source,
+                max_lexical_tokens=limits.max_query_tokens,
+                max_comments=limits.max_query_tokens,
+            )
+            limits.check("max_query_depth", _depth(node), "The query's depth")
+        except GraphQLSyntaxError as error:
+            if error.description.startswith("Document contains more than"):
+                raise limits.exceeded("max_query_tokens", "The number of tokens") from None
+            if error.description.startswith("Document is nested too deeply"):
+                raise limits.exceeded("max_query_depth", "The query's depth") from None
+            raise RequestError([error]) from None
+        except RecursionError:
+            raise limits.exceeded("max_query_depth", "The query's depth") from None
+        if errors := validate(executable, node):
+            raise RequestError(errors)
+        survey = _Survey()
+        visit(node, TypeInfoVisitor(survey.types, survey))
+        return Document(node, frozenset(survey.message_fields), survey.has_directives)
+
+
+class _Survey(Visitor):
+    def __init__(self) -> None:
+        super().__init__()
+        self.types = TypeInfo(executable)
+        self.message_fields: set[str] = set()
+        self.has_directives = False
+
+    def enter_field(self, node: FieldNode, *_: object) -> None:
+        if self.types.get_parent_type() is executable.type_map["Message"]:
+            self.message_fields.add(node.name.value)
+
+    def enter_directive(self, node: DirectiveNode, *_: object) -> None:
+        self.has_directives = True
+
+
+def _depth(document: DocumentNode) -> int:
+    """Each fragment is measured once, however often it is spread."""
+    fragments = {
+        definition.name.value: definition.selection_set
+        for definition in document.definitions
+        if isinstance(definition, FragmentDefinitionNode)
+    }
+    measured: dict[str, int] = {}
+
+    def of_set(selection_set: SelectionSetNode | None) -> int:
+        return max(map(of_selection, selection_set.selections), default=0) if selection_set else 0
+
+    def of_selection(selection: object) -> int:
+        if isinstance(selection, FragmentSpreadNode):
+            name = selection.name.value
+            if name not in measured:
+                measured[name] = 0  # Ends a cycle, which validation then reports.
+                measured[name] = of_set(fragments.get(name))
+            return measured[name]
+        assert isinstance(selection, FieldNode | InlineFragmentNode)
+        return of_set(selection.selection_set) + isinstance(selection, FieldNode)
+
+    operations = [d for d in document.definitions if isinstance(d, OperationDefinitionNode)]
+    return max((of_set(operation.selection_set) for operation in operations), default=0)

@@ -1,0 +1,96 @@
+"""GraphQL over HTTP, by the specification of that name."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from graphql import OperationType
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from convotree.errors import BadInputError, ConvotreeError
+from convotree.server import engine, graphiql
+from convotree.server.access import caller_of
+from convotree.server.documents import RequestError
+from convotree.server.error_reports import report
+from convotree.server.responses import json_response, refusal
+from convotree.settings.limits import Limits
+
+_JSON = "application/json"
+_GRAPHQL_JSON = "application/graphql-response+json"
+
+
+class Parameters(NamedTuple):
+    query: str
+    variables: dict[str, Any] | None
+    operation_name: str | None
+
+
+def wants_page(request: Request) -> bool:
+    return request.method != "POST" and "text/html" in request.headers.get("accept", "")
+
+
+async def graphql(request: Request) -> Response:
+    if wants_page(request):
+        return await graphiql.page(request)
+    caller = caller_of(request.scope)
+    content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    # A page on another site cannot send this type without asking first.
+    if request.method == "POST" and content_type != _JSON:
+        return refusal(BadInputError(f"The Content-Type must be {_JSON}."), 415)
+    media_type = _GRAPHQL_JSON if _GRAPHQL_JSON in request.headers.get("accept", "") else _JSON
+    try:
+        executor = engine.prepare(caller, *await _parameters(request, caller.settings))
+    except ConvotreeError as error:
+        return refusal(error)
+    except RequestError as failure:
+        body = {"errors": [report(error) for error in failure.errors]}
+        return json_response(body, 200 if media_type == _JSON else 400, None, media_type)
+    except ClientDisconnect:
+        return Response(status_code=400)
+    kind = executor.operation.operation
+    if kind is OperationType.MUTATION and request.method != "POST":
+        return refusal(BadInputError("A mutation must be sent with POST."), 405, {"Allow": "POST"})
+    if kind is OperationType.SUBSCRIPTION:
+        return refusal(BadInputError("A subscription needs a WebSocket or text/event-stream."))
+    return json_response(await engine.execute(executor), 200, None, media_type)
+
+
+async def _parameters(request: Request, limits: Limits) -> Parameters:
+    if request.method == "POST":
+        return parameters_from(parse_json(await _body(request, limits), limits))
+    given: dict[str, Any] = dict(request.query_params)
+    for name in given.keys() & {"variables", "extensions"}:
+        given[name] = parse_json(given[name] or "null", limits)
+    return parameters_from(given)
+
+
+async def _body(request: Request, limits: Limits) -> bytearray:
+    subject = "The request's size in bytes"
+    limits.check("max_request_bytes", int(request.headers.get("content-length", 0)), subject)
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        limits.check("max_request_bytes", len(body), subject)
+    return body
+
+
+def parse_json(text: str | bytes | bytearray, limits: Limits) -> object:
+    # Not orjson, which would silently turn a long integer into a float.
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise limits.exceeded("max_json_depth", "The nesting of the request") from None
+    except json.JSONDecodeError as error:
+        raise BadInputError(f"The request is not JSON: {error}.") from None
+    except ValueError:
+        raise BadInputError("The request is not UTF-8, or holds an endless number.") from None
+
+
+def parameters_from(given: object) -> Parameters:
+    if not isinstance(given, Mapping) or not isinstance(given.get("query"), str):
+        raise BadInputError("The request must be an object that has a string as its query.")
+    for name, kind in (("variables", dict), ("extensions", dict), ("operationName", str)):
+        if not isinstance(given.get(name), kind | None):
+            raise BadInputError(f"{name} must be {'an object' if kind is dict else 'a string'}.")
+    return Parameters(given["query"], given.get("variables"), given.get("operationName") or None)

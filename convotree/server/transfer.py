@@ -1,0 +1,5 @@
+"""Import and export over HTTP."""
+
+from starlette.routing import BaseRoute
+
+routes: list[BaseRoute] = []

@@ -1,0 +1,8 @@
+"""Erasure."""
+
+import strawberry
+
+
+@strawberry.type
+class ErasureMutation:
+    pass

@@ -1,0 +1,35 @@
+"""The whole schema."""
+
+import strawberry
+from strawberry.schema.config import StrawberryConfig
+
+from convotree.schema import live
+from convotree.schema.basics import SCALARS
+from convotree.schema.erasure import ErasureMutation
+from convotree.schema.fields import bind
+from convotree.schema.memory import MemoryMutation, MemoryQuery
+from convotree.schema.migration import MigrationMutation
+from convotree.schema.mutations import ConversationMutation
+from convotree.schema.queries import ConversationQuery
+from convotree.schema.search import SearchMutation, SearchQuery
+
+
+@strawberry.type(description="Reads. What does not exist, or is another tenant's, is null.")
+class Query(MemoryQuery, SearchQuery, ConversationQuery):
+    pass
+
+
+@strawberry.type(
+    description="Writes. Changing what does not exist is NOT_FOUND; deleting it is not."
+)
+class Mutation(
+    ErasureMutation, MigrationMutation, MemoryMutation, SearchMutation, ConversationMutation
+):
+    pass
+
+
+schema = strawberry.Schema(
+    Query, Mutation, live.SUBSCRIPTION, config=StrawberryConfig(scalar_map=SCALARS)
+)
+executable = schema._schema
+bind(executable)

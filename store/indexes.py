@@ -1,0 +1,14 @@
+"""Declares indexes, each as its name and the statement that creates it."""
+
+
+def index(name: str, label: str, *properties: str) -> dict[str, str]:
+    return {name: f"CREATE INDEX {name} IF NOT EXISTS FOR (n:{label}) ON {_key(properties)}"}
+
+
+def unique(name: str, label: str, *properties: str) -> dict[str, str]:
+    rule = f"FOR (n:{label}) REQUIRE {_key(properties)} IS UNIQUE"
+    return {name: f"CREATE CONSTRAINT {name} IF NOT EXISTS {rule}"}
+
+
+def _key(properties: tuple[str, ...]) -> str:
+    return f"({', '.join(f'n.{name}' for name in properties)})"

@@ -1,0 +1,79 @@
+"""The indexes and the format version, brought up to date at startup."""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+from convotree.errors import SetupError
+from convotree.records import SessionOrder
+from convotree.store import derived
+from convotree.store.database import Database, Run, StatementError
+from convotree.store.indexes import index, unique
+
+FORMAT_VERSION = 1
+
+_UPGRADES: Mapping[int, Callable[[Database], Awaitable[None]]] = {}
+"""What takes the data from each version to the next. Each must be safe to run again."""
+
+_FORMAT_INDEX = unique("convotree_format", "ConvotreeFormat", "id")
+
+_INDEXES = {
+    # These two have the names that neo4j-agent-memory gives them.
+    **unique("conversation_id", "Conversation", "id"),
+    **unique("message_id", "Message", "id"),
+    **unique("convotree_session", "Conversation", "tenant", "session_id"),
+    **unique("convotree_external_id", "Message", "conversation_id", "external_id"),
+    **index("convotree_sequence", "Message", "conversation_id", "sequence"),
+    **index("convotree_active", "Message", "active_in", "sequence"),
+    **index("convotree_changed", "Message", "conversation_id", "changed_in"),
+    **index("convotree_streaming", "Message", "streaming_since"),
+    **index("convotree_deletion", "Deletion", "conversation_id", "revision"),
+    **index("convotree_deletion_age", "Deletion", "deleted_at"),
+    **{
+        name: statement
+        for order in SessionOrder
+        for scope in (["tenant"], ["tenant", "user_identifier"])
+        for name, statement in index(
+            f"convotree_{scope[-1]}_{order}", "Conversation", *scope, order, "session_id"
+        ).items()
+    },
+    **derived.INDEXES,
+}
+
+
+async def migrate(database: Database) -> None:
+    await _create_missing(database, _FORMAT_INDEX)
+
+    async def under_lock(run: Run) -> None:
+        [(stored,)] = await run(
+            """MERGE (f:ConvotreeFormat {id: 'format'}) ON CREATE SET f.version = $version
+            SET f.locked = true REMOVE f.locked RETURN f.version""",
+            {"version": FORMAT_VERSION},
+        )
+        if stored > FORMAT_VERSION:
+            raise SetupError(
+                f"This database has format version {stored}, and this convotree reads up to"
+                f" version {FORMAT_VERSION}: upgrade convotree."
+            )
+        await _create_missing(database, _INDEXES)
+        for version in range(stored, FORMAT_VERSION):
+            await _UPGRADES[version](database)
+        await run("MATCH (f:ConvotreeFormat) SET f.version = $version", {"version": FORMAT_VERSION})
+
+    await database.transaction(under_lock, seconds=0)
+
+
+async def _create_missing(database: Database, indexes: Mapping[str, str]) -> None:
+    async def run(statement: str) -> list[str]:
+        return [row[0] for row in await database.run(statement, {}, repeatable=True, seconds=0)]
+
+    online = await run("SHOW RANGE INDEXES YIELD name, state WHERE state = 'ONLINE' RETURN name")
+    online += await run("SHOW INDEXES YIELD name, type WHERE type <> 'RANGE' RETURN name")
+    missing = {name: statement for name, statement in indexes.items() if name not in online}
+    for name, statement in missing.items():
+        try:
+            await run(statement)
+        except StatementError as error:
+            # Another process that starts at the same moment may have made it first.
+            if "AlreadyExists" not in error.code:
+                raise SetupError(f"Neo4j refused to create {name} ({error.code}).") from None
+    if missing:
+        await run("CALL db.awaitIndexes(86400)")

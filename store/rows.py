@@ -1,0 +1,134 @@
+"""How Conversation and Message nodes become records, and messages become properties."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from convotree.inputs import NewMessage
+from convotree.records import (
+    Message,
+    MessageStatus,
+    Role,
+    Session,
+    Timestamp,
+    ToolCall,
+    Usage,
+    timestamp_of,
+)
+
+# Times travel as text: the driver takes eight times as long over its own datetimes.
+SESSION_ROW = """[
+    c.session_id, c.id, c.title, c.user_identifier, c.metadata,
+    toString(c.created_at), toString(c.updated_at), c.message_count, c.active_count, c.head_id,
+    c.first_preview, c.last_preview, toString(c.first_message_at), toString(c.last_message_at),
+    c.input_tokens, c.output_tokens, c.last_sequence, c.revision
+]"""
+
+MESSAGE_ROW = """[
+    m.id, m.role, toString(m.timestamp), m.sequence, m.parent_id, m.active_in IS NOT NULL,
+    CASE WHEN $text THEN m.content ELSE '' END,
+    CASE WHEN $details THEN [
+        m.status, m.external_id, m.name, m.tool_calls, m.tool_call_id,
+        m.model, m.input_tokens, m.output_tokens, m.metadata
+    ] + CASE WHEN $payloads THEN [m.parts, m.raw] ELSE [null, null] END END
+]"""
+
+EDITABLE_PROPERTIES = (
+    *("content", "blank", "parts", "tool_calls", "raw", "status", "metadata", "sizes"),
+    *("model", "input_tokens", "output_tokens"),
+)
+COPIED_PROPERTIES = (
+    *EDITABLE_PROPERTIES,
+    *("role", "name", "tool_call_id", "timestamp", "external_id", "fingerprint"),
+    *("skip_embedding", "skip_entities"),
+)
+
+_ROLES = {role.value: role for role in Role}
+_TIMESTAMP_LENGTH = len("2000-01-01T00:00:00.000000Z")
+_NOTABLE_SIZE = 1024
+
+
+def timestamp_from(text: str) -> Timestamp:
+    """Neo4j leaves out trailing zeros, and names a zone other than UTC in brackets."""
+    if len(text) == _TIMESTAMP_LENGTH and text[-1] == "Z":
+        return text
+    return timestamp_of(datetime.fromisoformat(text.partition("[")[0]))
+
+
+def session_from(row: Sequence[Any]) -> Session:
+    session = Session(*row)
+    session.metadata = session.metadata or "{}"
+    session.created_at = timestamp_from(session.created_at)
+    session.updated_at = timestamp_from(session.updated_at)
+    if session.first_message_at and session.last_message_at:
+        session.first_message_at = timestamp_from(session.first_message_at)
+        session.last_message_at = timestamp_from(session.last_message_at)
+    return session
+
+
+def messages_from(session_id: str, conversation_id: str, rows: Sequence[Any]) -> list[Message]:
+    return [
+        Message(
+            message_id,
+            session_id,
+            conversation_id,
+            _ROLES[role],
+            timestamp_from(timestamp),
+            sequence,
+            parent_id,
+            is_active,
+            content,
+            *(_details_from(details) if details else ()),
+        )
+        for message_id, role, timestamp, sequence, parent_id, is_active, content, details in rows
+    ]
+
+
+def _details_from(row: Sequence[Any]) -> tuple[Any, ...]:
+    status, external_id, name, calls, call_id, model, used, made, metadata, parts, raw = row
+    return (
+        MessageStatus(status) if status else MessageStatus.COMPLETE,
+        external_id,
+        name,
+        tuple(ToolCall(**call) for call in json.loads(calls)) if calls else (),
+        call_id,
+        None if model is None and used is None and made is None else Usage(model, used, made),
+        metadata or "{}",
+        parts,
+        raw,
+    )
+
+
+def message_properties(message: NewMessage) -> dict[str, object]:
+    """What a Message node holds of its input. What is absent or the default is left out."""
+    usage = message.usage or Usage()
+    calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in message.tool_calls]
+    tool_calls = json.dumps(calls, ensure_ascii=False) if calls else None
+    details = (message.name, tool_calls, message.tool_call_id, usage.model, message.metadata)
+    sizes = [len(message.content), _length(details), _length((message.parts, message.raw))]
+    properties = {
+        "role": message.role.value,
+        "content": message.content,
+        "blank": None if message.content.strip() else True,
+        "name": message.name,
+        "parts": message.parts,
+        "tool_calls": tool_calls,
+        "tool_call_id": message.tool_call_id,
+        "raw": message.raw,
+        "status": None if message.status is MessageStatus.COMPLETE else message.status.value,
+        "model": usage.model,
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "metadata": message.metadata,
+        "timestamp": message.timestamp,
+        "external_id": message.external_id,
+        "fingerprint": message.external_id and message.fingerprint(),
+        # Lets a read refuse an oversized page without loading it.
+        "sizes": sizes if sum(sizes) > _NOTABLE_SIZE else None,
+    }
+    return {key: value for key, value in properties.items() if value is not None}
+
+
+def _length(texts: Sequence[str | None]) -> int:
+    return sum(len(text) for text in texts if text)

@@ -1,0 +1,117 @@
+"""Reading, locking and changing Conversation nodes."""
+
+import time
+from collections.abc import Sequence
+from uuid import uuid4
+
+from convotree.records import JsonText, Session
+from convotree.store.rows import SESSION_ROW, session_from
+from convotree.store.scope import VISIBLE, Store
+
+LOCK = """SET c.locked = true REMOVE c.locked
+    WITH * WHERE c.revision IS NOT NULL"""
+"""Lock the Conversation `c`, then drop the row if it was cleared while we waited.
+
+Every writer does this before it reads anything. The second look is at `revision`, because Neo4j
+would answer for `session_id` from the index lookup that it made before the lock.
+"""
+
+
+def moment(microseconds: str) -> str:
+    """Cypher for the time that many microseconds after the epoch."""
+    return f"datetime.fromEpoch(({microseconds}) / 1000000, ({microseconds}) % 1000000 * 1000)"
+
+
+NEXT_TICK = "CASE WHEN $now > c.clock THEN $now ELSE c.clock + 1 END"
+"""`c.clock` rises strictly, even when the servers' clocks disagree."""
+
+TOUCH = f"""SET c.clock = {NEXT_TICK}
+    SET c.updated_at = {moment("c.clock")}, c.revision = c.revision + 1"""
+"""Ends a change to the locked `c`. The messages that it changed are stamped with that revision."""
+
+
+def initial_properties(conversation_id: str, owner: str) -> str:
+    """Cypher for the properties of a new session, given expressions for its id and owner."""
+    return f"""{{
+        id: {conversation_id}, user_identifier: {owner},
+        created_at: {moment("$now")}, updated_at: {moment("$now")}, clock: $now - 1, revision: 0,
+        message_count: 0, active_count: 0, last_sequence: 0, input_tokens: 0, output_tokens: 0
+    }}"""
+
+
+def now() -> int:
+    """The value for `$now`."""
+    return time.time_ns() // 1000
+
+
+async def by_id(store: Store, ids: Sequence[str]) -> list[Session | None]:
+    [(rows,)] = await store.read(
+        f"""UNWIND $ids AS id
+        MATCH (c:Conversation {{tenant: $tenant, session_id: id}})
+        USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE}
+        RETURN collect({SESSION_ROW})""",
+        ids=ids,
+    )
+    found = {row[0]: session_from(row) for row in rows}
+    return [found.get(session_id) for session_id in ids]
+
+
+async def lock(transaction: Store, session_id: str) -> Session | None:
+    return await _lock(
+        transaction,
+        """MATCH (c:Conversation {tenant: $tenant, session_id: $id})
+        USING INDEX c:Conversation(tenant, session_id)""",
+        session_id,
+    )
+
+
+async def lock_by_message(transaction: Store, message_id: str) -> Session | None:
+    """The message itself may be gone by the time that the lock is held."""
+    match = "MATCH (:Message {id: $id})<-[:HAS_MESSAGE]-(c:Conversation)"
+    return await _lock(transaction, match, message_id)
+
+
+async def _lock(transaction: Store, match: str, key: str) -> Session | None:
+    rows = await transaction.write(f"{match} WHERE {VISIBLE} {LOCK} RETURN {SESSION_ROW}", id=key)
+    return session_from(rows[0][0]) if rows else None
+
+
+async def lock_or_create(
+    transaction: Store, session_id: str, owner: str | None
+) -> tuple[Session, bool]:
+    """The session, whoever owns it, and whether it is new."""
+    conversation_id = str(uuid4())
+    while True:
+        rows = await transaction.write(
+            f"""MERGE (c:Conversation {{tenant: $tenant, session_id: $id}})
+            ON CREATE SET c += {initial_properties("$conversation_id", "$owner")}
+            {LOCK} RETURN {SESSION_ROW}""",
+            id=session_id,
+            conversation_id=conversation_id,
+            owner=owner,
+            now=now(),
+        )
+        if rows:
+            session = session_from(rows[0][0])
+            return session, session.conversation_id == conversation_id
+
+
+async def describe(
+    transaction: Store,
+    session: Session,
+    *,
+    title: str | None,
+    owner: str | None,
+    metadata: JsonText | None,
+) -> Session:
+    [(row,)] = await transaction.write(
+        f"""MATCH (c:Conversation {{id: $id}})
+        SET c.title = $title, c.user_identifier = $owner, c.metadata = $metadata
+        {TOUCH} RETURN {SESSION_ROW}""",
+        id=session.conversation_id,
+        title=title,
+        owner=owner,
+        metadata=None if metadata == "{}" else metadata,
+        now=now(),
+    )
+    return session_from(row)
