@@ -12,7 +12,7 @@ from starlette.types import Scope
 from convotree.errors import UnavailableError
 from convotree.operations import adoption, background, housekeeping
 from convotree.operations.runtime import Runtime, Summarizer, open_runtime
-from convotree.server import graphiql, graphql_http, health, transfer
+from convotree.server import graphiql, graphql_http, health, mcp, subscriptions, transfer, viewer
 from convotree.server.access import Guard
 from convotree.settings import Settings
 
@@ -25,7 +25,11 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        async with open_runtime(chosen, summarizers) as runtime, background.running(runtime):
+        async with (
+            open_runtime(chosen, summarizers) as runtime,
+            background.running(runtime),
+            mcp.running(runtime),
+        ):
             await adoption.announce_unadopted(runtime)
             if chosen.background:
                 runtime.spawn(housekeeping.warm_up(runtime))
@@ -41,10 +45,13 @@ def create_app(
 
     app = Starlette(
         routes=[
+            *subscriptions.routes,
             Route("/graphql", graphql_http.graphql, methods=["GET", "POST"]),
             *health.routes,
             *transfer.routes,
+            *mcp.routes,
             *graphiql.routes,
+            *viewer.routes,
         ],
         middleware=[Middleware(Guard, runtime=current_runtime, is_public=_is_public)],
         lifespan=lifespan,
@@ -57,4 +64,4 @@ def _is_public(scope: Scope) -> bool:
     path = scope["path"].removeprefix(scope.get("root_path", ""))
     if path == "/graphql":
         return scope["type"] == "http" and graphql_http.wants_page(Request(scope))
-    return bool(path == "/healthz" or path.startswith("/graphiql/"))
+    return bool(path in ("/", "/healthz") or path.startswith(("/graphiql/", "/viewer/")))

@@ -1,0 +1,5 @@
+"""Subscriptions over WebSocket."""
+
+from starlette.routing import BaseRoute
+
+routes: list[BaseRoute] = []
