@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
-import convotree
 from convotree.errors import SetupError
 from convotree.localdb.home import Home
 from convotree.localdb.installation import Installation
@@ -103,7 +102,7 @@ def _start_supervisor_if_none(installation: Installation) -> subprocess.Popen[by
         supervisor = subprocess.Popen(
             [sys.executable, "-m", "convotree.localdb.supervisor", installation.model_dump_json()],
             # From here, `-m` finds this very copy of the package, installed or not.
-            cwd=Path(convotree.__file__).parent.parent,
+            cwd=Path(__file__).parents[2],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
