@@ -9,9 +9,9 @@ from pydantic import AliasChoices, Field, ValidationError
 
 from convotree.errors import BadInputError
 from convotree.formats.fields import JsonObject, Moment, Shape, shape_error
-from convotree.formats.trees import Heading, digest, opening, session_of
+from convotree.formats.trees import Heading, opening, session_of
 from convotree.formats.turns import ROLE_FIELDS, ROLES_BY_TYPE, Turn, TurnReader, spelled_out
-from convotree.operations.imported import ImportedMessage, ImportedSession
+from convotree.operations.imported import ImportedMessage, ImportedSession, digest
 from convotree.settings.limits import Limits
 
 ID_FIELDS = ("conversation_id", "session_id", "thread_id")

@@ -9,7 +9,6 @@ from pydantic.alias_generators import to_camel
 
 from convotree.errors import BadInputError
 from convotree.formats.fields import JsonObject, Moment, Shape, Speaker
-from convotree.formats.trees import digest
 from convotree.inputs import (
     checked_id,
     checked_timestamp,
@@ -17,7 +16,7 @@ from convotree.inputs import (
     metadata_text,
     new_message,
 )
-from convotree.operations.imported import ImportedMessage, ImportedSession
+from convotree.operations.imported import ImportedMessage, ImportedSession, digest
 from convotree.records import JsonText, Message, MessageStatus, Session, ToolCall, Usage
 from convotree.settings.limits import Limits
 

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from enum import StrEnum
 from itertools import groupby
 
 from pydantic import ValidationError
@@ -13,22 +12,13 @@ from convotree.errors import BadInputError, ConvotreeError
 from convotree.formats import chatgpt, claude, message_lists, native, oasst
 from convotree.formats.fields import JsonObject, shape_error
 from convotree.formats.json_stream import Record
+from convotree.formats.names import ImportFormat
 from convotree.operations.imported import ImportedSession
 from convotree.settings import Settings
 from convotree.settings.limits import Limits
 
 # A file with this many records and no conversation among them is of another kind.
 _MAX_LEADING_STRANGERS = 200
-
-
-class ImportFormat(StrEnum):
-    CONVOTREE = "convotree"
-    CHATGPT = "chatgpt"
-    CLAUDE = "claude"
-    OASST = "oasst"
-    OPENAI = "openai"
-    SHAREGPT = "sharegpt"
-    AGENT = "agent"
 
 
 _RECOGNIZERS = {
@@ -48,7 +38,7 @@ _READERS: dict[ImportFormat, Callable[[JsonObject, Limits, str | None], Imported
 
 @dataclass(slots=True)
 class Reading:
-    place: str
+    place: str | None
     size: int
     result: ImportedSession | ConvotreeError
 
@@ -106,6 +96,7 @@ def _recognized(
             break
     if held and isinstance(fault := held[0].value, ConvotreeError):
         raise type(fault)(f"No conversation was found in it. At {held[0].place}: {fault}")
+    raise BadInputError("No conversation was found in it: it is empty.")
 
 
 def _conversations(

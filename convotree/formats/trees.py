@@ -1,6 +1,5 @@
 """Turns messages that name their parents into a session, and gives that session its id."""
 
-import hashlib
 import heapq
 import re
 from collections import defaultdict
@@ -11,7 +10,7 @@ from datetime import datetime
 from convotree.errors import BadInputError
 from convotree.formats.fields import JsonObject, session_metadata
 from convotree.inputs import NewMessage, checked_timestamp, checked_title
-from convotree.operations.imported import ImportedMessage, ImportedSession
+from convotree.operations.imported import ImportedMessage, ImportedSession, digest
 from convotree.records import Role, Timestamp
 from convotree.settings.limits import Limits
 
@@ -36,11 +35,6 @@ class Heading:
     title: str | None = None
     created: datetime | None = None
     updated: datetime | None = None
-
-
-def digest(*values: object, size: int = 12) -> str:
-    text = "\0".join(map(str, values))
-    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=size).hexdigest()
 
 
 def opening(messages: Iterable[ImportedMessage]) -> str:

@@ -1,9 +1,15 @@
 """A conversation on its way in, whichever format it came from."""
 
+import hashlib
 from dataclasses import dataclass
 
 from convotree.inputs import NewMessage
 from convotree.records import JsonText, Timestamp
+
+
+def digest(*values: object, size: int = 12) -> str:
+    text = "\0".join(map(str, values))
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=size).hexdigest()
 
 
 @dataclass(slots=True)
