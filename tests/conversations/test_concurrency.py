@@ -1,0 +1,91 @@
+"""Many writers at once."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support.api import ADD, eventually
+from tests.support.processes import server_process
+
+POP = 'mutation { popMessage(sessionId: "s") { id } }'
+TREE = '{ session(id: "s") { messages(branches: ALL) { nodes { id parentId } } } }'
+
+
+def at_once(count, work):
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(work, range(count)))
+
+
+def chain_of(api):
+    """The session's ids, having checked that they form one chain."""
+    nodes = api.run(TREE)["messages"]["nodes"]
+    ids = [node["id"] for node in nodes]
+    assert [node["parentId"] for node in nodes] == [None, *ids][: len(ids)]
+    return ids
+
+
+def test_fifty_first_messages_make_one_session_that_holds_them_all(serve):
+    servers = [serve(), serve()]
+    ids = at_once(50, lambda n: servers[n % 2].add("s", str(n))[0])
+    assert sorted(chain_of(servers[0])) == sorted(ids)
+    assert servers[0].run("{ sessions { totalCount } }") == {"totalCount": 1}
+
+
+def test_one_external_id_sent_twenty_times_is_one_message(serve):
+    servers = [serve(), serve()]
+    ids = at_once(20, lambda n: servers[n % 2].add("s", {"content": "x", "externalId": "k"})[0])
+    assert set(ids) == set(chain_of(servers[0])) == {ids[0]}
+
+
+def test_one_of_many_writers_that_expect_the_same_head_wins(api):
+    [head] = api.add("s", "root")
+    replies = at_once(
+        20, lambda _: api.send(ADD, sessionId="s", messages=[{"role": "USER"}], expectedHeadId=head)
+    )
+    codes = [reply["errors"][0]["extensions"]["code"] for reply in replies if "errors" in reply]
+    assert codes == ["CONFLICT"] * 19
+    assert len(chain_of(api)) == 2
+
+
+def test_a_refused_append_leaves_those_sent_with_it_alone(api):
+    api.add("taken", "mine", userId="owner")
+
+    def send(n):
+        session = "taken" if n % 3 == 0 else "s"
+        return "errors" in api.send(ADD, sessionId=session, messages=[{"role": "USER"}], userId="x")
+
+    assert at_once(30, send) == [n % 3 == 0 for n in range(30)]
+    assert len(chain_of(api)) == 20
+
+
+def test_fifty_writers_append_and_pop_across_two_processes(api, environment):
+    with server_process(environment) as other:
+
+        def write(n):
+            server = (api, other)[n % 2]
+            added = [server.add("s", f"{n}.{turn}")[0] for turn in range(3)]
+            return added, server.run(POP)["id"]
+
+        outcomes = at_once(50, write)
+    added = {message_id for ids, _ in outcomes for message_id in ids}
+    popped = {message_id for _, message_id in outcomes}
+    assert len(popped) == 50
+    assert set(chain_of(api)) == added - popped
+    assert api.damage() == []
+
+
+def test_every_append_that_races_a_clear_is_counted_by_it_or_survives(serve, cypher, tenant):
+    servers = [serve(), serve()]
+    for _ in range(3):
+        servers[0].add("s", *["filler"] * 1000)
+
+    def work(n):
+        server = servers[n % 2]
+        if n < 2:
+            return -sum(server.run('mutation { clearSession(id: "s") }') for _ in range(25))
+        return sum(len(server.add("s", "racer")) for _ in range(40))
+
+    left = 3000 + sum(at_once(10, work))
+    servers[0].add("s", "last")
+    assert len(chain_of(servers[0])) == left + 1
+    stored = "MATCH (n:Message|ClearedConversation {tenant: $tenant}) RETURN count(n)"
+    eventually(lambda: cypher(stored, tenant=tenant) == [[left + 1]])
+    assert servers[0].damage() == []

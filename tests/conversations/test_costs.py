@@ -1,0 +1,115 @@
+"""Work follows the shape of a request and the size of its answer, counted in queries and hits."""
+
+import pytest
+
+EVERYTHING = """query($first: Int!) { sessions(first: $first) { totalCount nodes {
+  head { parent { id } } roots { id } message(externalId: "answer") { id }
+  all: messages(branches: ALL, timestampAfter: "2000-01-01T00:00:00Z") { totalCount }
+  messages { nodes {
+    session { id } parent { id } children { next { id } } ancestors { id }
+    siblings { id } siblingCount siblingIndex
+  } }
+} } }"""
+
+
+@pytest.fixture
+def hits(api, driver):
+    """The database hits of all the statements that a request sends."""
+
+    def total(plan):
+        return plan["dbHits"] + sum(map(total, plan.get("children", [])))
+
+    def measure(document, **variables):
+        with api.statements() as sent:
+            api.run(document, **variables)
+        assert sent
+        return sum(
+            total(driver.execute_query(f"CYPHER 5 PROFILE {statement}", parameters).summary.profile)
+            for statement, parameters in sent
+        )
+
+    return measure
+
+
+def test_one_session_and_fifty_take_the_same_number_of_queries(api):
+    for n in range(50):
+        question, _ = api.add(f"s{n}", "question", {"externalId": "answer"})
+        api.add(f"s{n}", "another answer", "thanks", parentId=question)
+    counts = []
+    for first in (1, 50):
+        with api.statements() as sent:
+            assert len(api.run(EVERYTHING, first=first)["nodes"]) == first
+        counts.append(len(sent))
+    assert counts[0] == counts[1] < 20
+
+
+def test_a_session_and_its_page_take_one_query(api):
+    api.add("s", "x")
+    with api.statements() as sent:
+        assert api.contents("s") == ["x"]
+    assert len(sent) == 1
+
+
+def test_a_page_of_a_long_session_costs_what_a_page_of_a_short_one_does(api, hits):
+    tied = {"content": "x", "timestamp": "2024-01-01T00:00:00Z"}
+    ids = {"short": api.add("short", *[tied] * 200)}
+    ids["long"] = [message for _ in range(10) for message in api.add("long", *[tied] * 1000)]
+
+    def costs(name):
+        middle = ids[name][len(ids[name]) // 2]
+        cursor = api.run("query($id: ID!) { message(id: $id) { cursor } }", id=middle)["cursor"]
+        pages = [
+            "last: 50",
+            "first: 50",
+            f'first: 50, after: "{cursor}"',
+            f'last: 50, before: "{cursor}"',
+        ]
+        pages += [f"{page}, branches: ALL" for page in pages] + [f'upToId: "{middle}"']
+        selection = "{ nodes { content ancestors(last: 2) { id } } pageInfo { hasNextPage hasPreviousPage } }"
+        return [
+            hits(f'{{ session(id: "{name}") {{ messages({page}) {selection} }} }}')
+            for page in pages
+        ]
+
+    assert costs("long") == pytest.approx(costs("short"), rel=0.05)
+
+    # The same session shows that tied times keep their order, and that nothing recurses.
+    api.add("long", "a new start", asRoot=True)
+    assert len(api.contents("long", f'throughId: "{ids["long"][0]}"')) == 50
+    api.run("mutation($id: ID!) { selectBranch(messageId: $id) { id } }", id=ids["long"][0])
+    seen, after = [], None
+    for _ in range(4):
+        page = api.run(
+            """query($after: String) { session(id: "long") {
+              messages(first: 300, after: $after) { nodes { id } pageInfo { endCursor } } } }""",
+            after=after,
+        )["messages"]
+        seen += [node["id"] for node in page["nodes"]]
+        after = page["pageInfo"]["endCursor"]
+    assert seen == ids["long"][:1200]
+
+
+def test_a_page_of_sessions_costs_the_same_as_sessions_and_messages_grow(api, hits):
+    def grow(numbers, messages):
+        batch = ",".join(["{role: USER}"] * messages)
+        adds = (
+            f's{n}: addMessages(sessionId: "s{n:04}", userId: "u", messages: $m) {{ id }}'
+            for n in numbers
+        )
+        api.run(f"mutation($m: [MessageInput!]! = [{batch}]) {{ {' '.join(adds)} }}")
+
+    def costs():
+        found = []
+        for order in ("CREATED_AT", "UPDATED_AT", "MESSAGE_COUNT"):
+            for rest in ("orderDir: ASC", 'orderDir: DESC, userId: "u"'):
+                document = f"""query($after: String) {{
+                  sessions(first: 5, orderBy: {order}, {rest}, after: $after) {{
+                    nodes {{ id lastMessagePreview }} pageInfo {{ endCursor }} }} }}"""
+                after = api.run(document)["pageInfo"]["endCursor"]
+                found += [hits(document), hits(document, after=after)]
+        return found
+
+    grow(range(20), 1)
+    small = costs()
+    grow(range(20, 220), 10)
+    assert costs() == pytest.approx(small, rel=0.25)

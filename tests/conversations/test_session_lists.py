@@ -1,0 +1,91 @@
+"""`sessions`: order, paging and filters."""
+
+import pytest
+
+from convotree.store import session_lists
+
+LIST = """query($first: Int! = 100, $after: String, $offset: Int! = 0, $prefix: String,
+  $userId: String, $title: String, $since: DateTime, $until: DateTime, $filter: JSON,
+  $orderBy: SessionOrder! = CREATED_AT, $orderDir: OrderDirection! = ASC
+) {
+  sessions(first: $first, after: $after, offset: $offset, prefix: $prefix, userId: $userId,
+    titleContains: $title, updatedAfter: $since, updatedBefore: $until, metadataFilter: $filter,
+    orderBy: $orderBy, orderDir: $orderDir
+  ) {
+    totalCount nodes { id createdAt updatedAt messageCount }
+    pageInfo { hasNextPage hasPreviousPage endCursor }
+  }
+}"""
+UPSERT = """mutation($id: ID!, $title: String, $userId: String, $metadata: JSON) {
+  upsertSession(id: $id, title: $title, userId: $userId, metadata: $metadata) { updatedAt }
+}"""
+
+
+def ids(page):
+    return [node["id"] for node in page["nodes"]]
+
+
+@pytest.mark.parametrize("narrowing", [{}, {"prefix": "s"}, {"filter": {"kept": True}}])
+def test_every_order_pages_by_cursor_and_by_offset(api, monkeypatch, narrowing):
+    monkeypatch.setattr(session_lists, "_SCAN_SIZE", 2)
+    for n in (3, 0, 6, 2, 5, 1, 4):
+        api.run(UPSERT, id=f"s{n}", metadata={"kept": True})
+        if narrowing:
+            api.run(UPSERT, id=f"other{n}", metadata={"kept": False})
+    for n in (5, 2, 6, 5):
+        api.add(f"s{n}", "x")
+    rows = api.run(LIST, **narrowing)["nodes"]
+    assert len(rows) == 7
+
+    keys = {"CREATED_AT": "createdAt", "UPDATED_AT": "updatedAt", "MESSAGE_COUNT": "messageCount"}
+    for order, key in keys.items():
+        for direction in ("ASC", "DESC"):
+            expected = sorted(
+                rows, key=lambda row: (row[key], row["id"]), reverse=direction == "DESC"
+            )
+            arguments, after = (
+                {"orderBy": order, "orderDir": direction, "first": 3, **narrowing},
+                None,
+            )
+            for start in (0, 3, 6):
+                page = api.run(LIST, after=after, **arguments)
+                assert page == api.run(LIST, offset=start, **arguments)
+                assert (page["nodes"], page["totalCount"]) == (expected[start : start + 3], 7)
+                info = page["pageInfo"]
+                assert (info["hasPreviousPage"], info["hasNextPage"]) == (start > 0, start < 6)
+                after = info["endCursor"]
+
+
+def test_filters_narrow_the_list_and_its_count(api, monkeypatch):
+    api.run(UPSERT, id="a/1", title="Straße", userId="u1", metadata={"n": 1, "tags": ["é"]})
+    middle = api.run(UPSERT, id="a/2", title="100%", userId="u2", metadata={"n": True})["updatedAt"]
+    api.run(UPSERT, id="b/1", userId="u1", metadata={"n": 2.5, "deep": {"key": 'a"b'}})
+    monkeypatch.setattr(session_lists, "_RARE_PREFIX_MATCHES", 2)
+    for arguments, expected in [
+        ({"prefix": "a/"}, ["a/1", "a/2"]),
+        ({"prefix": "b", "userId": "u1"}, ["b/1"]),
+        ({"userId": "u1"}, ["a/1", "b/1"]),
+        ({"userId": ""}, []),
+        ({"title": "STRASS"}, ["a/1"]),
+        ({"title": "%"}, ["a/2"]),
+        ({"since": middle}, ["b/1"]),
+        ({"until": middle, "orderBy": "UPDATED_AT"}, ["a/1"]),
+        ({"filter": {"n": 1.0}}, ["a/1"]),
+        ({"filter": {"n": {"$gt": 0, "$ne": 1}}}, ["b/1"]),
+        ({"filter": {"deep.key": 'a"b'}}, ["b/1"]),
+        ({"filter": {"tags": {"$contains": "é"}}}, ["a/1"]),
+        ({"filter": {"tags": {"$exists": False}}, "userId": "u1"}, ["b/1"]),
+    ]:
+        page = api.run(LIST, **arguments)
+        assert (ids(page), page["totalCount"]) == (expected, len(expected)), arguments
+
+
+@pytest.mark.parametrize("given", [[], {"n": {"$regex": "x"}}, {"$or": []}, {"n": {"$in": 1}}])
+def test_a_filter_that_cannot_be_applied_is_refused(api, given):
+    assert api.error(LIST, filter=given)[0] == "BAD_INPUT"
+
+
+def test_a_cursor_serves_only_its_own_order(api):
+    api.add("s", "x")
+    after = api.run(LIST)["pageInfo"]["endCursor"]
+    assert api.error(LIST, after=after, orderBy="UPDATED_AT")[0] == "BAD_INPUT"
