@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, NewType
 
 import orjson
 import strawberry
+from graphql import GraphQLError
 from strawberry.types.scalar import ScalarDefinition
 
 from convotree import records
-from convotree.errors import BadInputError
 
 if TYPE_CHECKING:
     from convotree.schema.message import Message, MessageConnection
@@ -27,7 +27,7 @@ def _parse_datetime(value: object) -> datetime:
     try:
         return datetime.fromisoformat(value if isinstance(value, str) else "")
     except ValueError:
-        raise BadInputError("A DateTime is ISO 8601 text, such as 2027-01-31T09:30:00Z.") from None
+        raise GraphQLError("A DateTime is ISO 8601 text, such as 2027-01-31T09:30:00Z.") from None
 
 
 SCALARS: dict[object, ScalarDefinition] = {

@@ -21,6 +21,8 @@ _INDEXES = {
     **unique("message_id", "Message", "id"),
     **unique("convotree_session", "Conversation", "tenant", "session_id"),
     **unique("convotree_external_id", "Message", "conversation_id", "external_id"),
+    **unique("convotree_adoption", "Adoption", "id"),
+    **index("convotree_adopted", "Conversation", "adopted_by"),
     **index("convotree_sequence", "Message", "conversation_id", "sequence"),
     **index("convotree_active", "Message", "active_in", "sequence"),
     **index("convotree_changed", "Message", "conversation_id", "changed_in"),

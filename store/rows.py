@@ -46,7 +46,7 @@ COPIED_PROPERTIES = (
 
 _ROLES = {role.value: role for role in Role}
 _TIMESTAMP_LENGTH = len("2000-01-01T00:00:00.000000Z")
-_NOTABLE_SIZE = 1024
+NOTABLE_SIZE = 1024
 
 
 def timestamp_from(text: str) -> Timestamp:
@@ -125,7 +125,7 @@ def message_properties(message: NewMessage) -> dict[str, object]:
         "external_id": message.external_id,
         "fingerprint": message.external_id and message.fingerprint(),
         # Lets a read refuse an oversized page without loading it.
-        "sizes": sizes if sum(sizes) > _NOTABLE_SIZE else None,
+        "sizes": sizes if sum(sizes) > NOTABLE_SIZE else None,
     }
     return {key: value for key, value in properties.items() if value is not None}
 

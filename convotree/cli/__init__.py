@@ -2,7 +2,7 @@
 
 import typer
 
-from convotree.cli import inspection, keys, reembed, serve, transfer
+from convotree.cli import backup, inspection, keys, reembed, serve, transfer
 
 app = typer.Typer(
     help="Conversation memory for AI agents.",
@@ -13,5 +13,5 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(inspection.check)
 app.command()(inspection.schema)
-for commands in (transfer, reembed, keys):
+for commands in (transfer, reembed, keys, backup):
     app.add_typer(commands.app)

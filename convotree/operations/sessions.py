@@ -63,7 +63,9 @@ async def clear_session(
     async def hide(transaction: Store) -> Session | None:
         session = await sessions.lock(transaction, session_id)
         if include_reasoning:
-            await traces.delete_reasoning(transaction, session_id, session)
+            await traces.delete_reasoning(
+                transaction, session_id, session, caller.settings.default_tenant
+            )
         if session:
             await clearing.hide(transaction, session, keep_session=keep_session)
         return session

@@ -65,7 +65,9 @@ def test_a_page_of_a_long_session_costs_what_a_page_of_a_short_one_does(api, hit
             f'last: 50, before: "{cursor}"',
         ]
         pages += [f"{page}, branches: ALL" for page in pages] + [f'upToId: "{middle}"']
-        selection = "{ nodes { content ancestors(last: 2) { id } } pageInfo { hasNextPage hasPreviousPage } }"
+        selection = """{
+          nodes { content ancestors(last: 2) { id } } pageInfo { hasNextPage hasPreviousPage }
+        }"""
         return [
             hits(f'{{ session(id: "{name}") {{ messages({page}) {selection} }} }}')
             for page in pages

@@ -148,7 +148,9 @@ def test_what_is_absent_reads_as_null_and_cannot_be_changed(serve, tenant):
         assert (
             api.error(f"mutation($id: ID!) {{ {mutation} {{ id }} }}", id=foreign)[0] == "NOT_FOUND"
         )
-    deletes = 'mutation($id: ID!) { deleteMessage(id: $id) clearSession(id: "s") popMessage(sessionId: "s") { id } }'
+    deletes = """mutation($id: ID!) {
+      deleteMessage(id: $id) clearSession(id: "s") popMessage(sessionId: "s") { id }
+    }"""
     assert api.run(deletes, id=foreign) == {
         "deleteMessage": 0,
         "clearSession": 0,

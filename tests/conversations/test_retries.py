@@ -54,7 +54,9 @@ def test_deleting_a_message_frees_its_external_id(api):
     api.run('mutation { popMessage(sessionId: "s") { id } }')
     api.add("s", {"content": "new", "externalId": "a"})
     found = api.run(
-        '{ session(id: "s") { a: message(externalId: "a") { content } b: message(externalId: "b") { id } } }'
+        """{ session(id: "s") {
+          a: message(externalId: "a") { content } b: message(externalId: "b") { id }
+        } }"""
     )
     assert found == {"a": {"content": "new"}, "b": None}
 
@@ -124,7 +126,9 @@ def test_a_stream_refuses_gaps_and_other_text_but_takes_a_late_repeat(api):
 
 
 def test_each_mutation_of_a_request_sees_the_ones_before_it(api):
-    add = 'addMessage(sessionId: "s", message: {role: USER}) { session { messageCount messages { nodes { sequence } } } }'
+    add = """addMessage(sessionId: "s", message: {role: USER}) {
+      session { messageCount messages { nodes { sequence } } }
+    }"""
     data = api.run(f"mutation {{ a: {add} b: {add} }}")
     assert [data[key]["session"]["messageCount"] for key in "ab"] == [1, 2]
     assert [len(data[key]["session"]["messages"]["nodes"]) for key in "ab"] == [1, 2]
