@@ -1,80 +1,217 @@
 """The one check in front of every endpoint."""
 
-import hmac
 from collections.abc import Callable
-from ipaddress import ip_address
+from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from convotree.errors import ConvotreeError, ForbiddenError, SetupError, UnauthenticatedError
+from convotree.errors import (
+    ConvotreeError,
+    ForbiddenError,
+    SetupError,
+    UnauthenticatedError,
+    UnavailableError,
+)
 from convotree.operations.runtime import Caller, Runtime
+from convotree.server.capacity import Capacity
+from convotree.server.credentials import Credential
+from convotree.server.keyring import Keyring
+from convotree.server.rates import RateLimitedError, Rates
 from convotree.server.responses import refusal
+from convotree.settings.access import is_loopback
 
-_CALLER = "convotree.caller"
+_VISIT = "convotree.visit"
+_SMALL_BODY_BYTES = 64 * 1024
+
+
+class Gate:
+    """What the guard keeps for one runtime."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.keyring = Keyring(runtime)
+        self.rates = Rates(runtime.settings)
+        self.requests = Capacity(runtime.settings, "max_concurrent_requests")
+        self.bodies = Capacity(runtime.settings, "max_concurrent_bytes")
+        self.streams = Capacity(runtime.settings, "max_streams")
+
+
+@dataclass(slots=True)
+class _Visit:
+    """One request or socket."""
+
+    gate: Gate
+    authorization: str
+    credential: Credential | None = None
+    body_bytes: int = 0
+    borrowed: list[tuple[Capacity, str, int]] = field(default_factory=list)
+
+    def signed_in(self) -> Credential:
+        if self.credential is None:
+            raise UnauthenticatedError("No credential has been given on this connection.")
+        return self.credential
+
+    def borrow(self, capacity: Capacity, amount: int = 1) -> None:
+        holder = self.credential.id if self.credential else ""
+        capacity.take(holder, amount)
+        self.borrowed.append((capacity, holder, amount))
+
+    def hold_body(self, size: int) -> None:
+        """Make room for a body that has reached this size. A longer one is streamed or refused."""
+        size = min(size, self.gate.runtime.settings.max_request_bytes)
+        if size > self.body_bytes + _SMALL_BODY_BYTES:
+            self.borrow(self.gate.bodies, size - self.body_bytes)
+            self.body_bytes = size
+
+    def metered(self, receive: Receive) -> Receive:
+        """For a body that does not state its length."""
+        size = 0
+
+        async def receive_counting() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            self.hold_body(size)
+            return message
+
+        return receive_counting
+
+    def give_back(self) -> None:
+        while self.borrowed:
+            capacity, holder, amount = self.borrowed.pop()
+            capacity.give_back(holder, amount)
+
+    def become_stream(self) -> None:
+        self.give_back()
+        self.borrow(self.gate.streams)
+
+
+def gate_of(scope: Scope) -> Gate:
+    return _visit_of(scope).gate
+
+
+def credential_of(scope: Scope) -> Credential | None:
+    return _visit_of(scope).credential if _VISIT in scope else None
 
 
 def caller_of(scope: Scope) -> Caller:
-    caller: Caller = scope[_CALLER]
-    return caller
+    """The only way to data. A public page has no caller, nor has a socket before `sign_in`."""
+    visit = _visit_of(scope)
+    credential = visit.signed_in()
+    return visit.gate.runtime.caller(credential.tenant, credential.user, credential.access)
+
+
+async def sign_in(scope: Scope, authorization: str | None) -> Caller:
+    """Admit a socket by what its first message gives, or else by its handshake's header."""
+    visit = _visit_of(scope)
+    visit.authorization = authorization or visit.authorization
+    visit.credential = await visit.gate.keyring.identify(visit.authorization)
+    visit.become_stream()
+    return caller_of(scope)
+
+
+def charge(scope: Scope) -> None:
+    """Count one operation on a socket against the rate limit."""
+    visit = _visit_of(scope)
+    visit.gate.rates.charge(visit.signed_in())
+
+
+async def ended(scope: Scope) -> ConvotreeError:
+    """Wait until a stream must end, and return why. It no longer counts as a request."""
+    visit = _visit_of(scope)
+    try:
+        visit.become_stream()
+    except UnavailableError as error:
+        return error
+    return await visit.gate.keyring.watch(visit.authorization)
+
+
+def _visit_of(scope: Scope) -> _Visit:
+    visit: _Visit = scope[_VISIT]
+    return visit
 
 
 async def check_address(runtime: Runtime, host: str) -> None:
     """Refuse to listen beyond this machine without a key."""
-    if runtime.settings.api_key is None and not _is_loopback(host):
+    keyring = Keyring(runtime)
+    await keyring.load()
+    if keyring.is_open and not is_loopback(host):
         raise SetupError(
-            f"Listening on {host} needs a key: set CONVOTREE_API_KEY to a long random string."
+            f"Listening on {host} needs a key: run `convotree keys create --tenant default"
+            " --role admin`, or set CONVOTREE_API_KEY to a long random string."
         )
 
 
 class Guard:
     def __init__(
-        self, app: ASGIApp, runtime: Callable[[], Runtime], is_public: Callable[[Scope], bool]
+        self, app: ASGIApp, gate: Callable[[], Gate], is_public: Callable[[Scope], bool]
     ) -> None:
         self._app = app
-        self._runtime = runtime
+        self._gate = gate
         self._is_public = is_public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan":
-            try:
-                self._admit(scope)
-            except ConvotreeError as error:
-                await refusal(error)(scope, receive, send)
-                return
-        await self._app(scope, receive, send)
-
-    def _admit(self, scope: Scope) -> None:
-        runtime, headers = self._runtime(), Headers(scope=scope)
-        key = runtime.settings.api_key
-        if key is None:
-            _check_local(scope, headers)
-        elif self._is_public(scope):
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
             return
+        try:
+            receive = await self._admit(scope, receive)
+        except ConvotreeError as error:
+            await _turn_away(error)(scope, receive, send)
         else:
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            matches = hmac.compare_digest(token.strip().encode(), key.get_secret_value().encode())
-            if scheme.lower() != "bearer" or not matches:
-                raise UnauthenticatedError("Send a valid key as Authorization: Bearer KEY.")
-        scope[_CALLER] = runtime.caller(runtime.settings.default_tenant)
+            await self._app(scope, receive, send)
+        finally:
+            if _VISIT in scope:
+                _visit_of(scope).give_back()
+
+    async def _admit(self, scope: Scope, receive: Receive) -> Receive:
+        gate, headers = self._gate(), dict(scope["headers"])
+        visit = scope[_VISIT] = _Visit(gate, headers.get(b"authorization", b"").decode("latin-1"))
+        if gate.keyring.is_open:
+            _check_local(scope, headers, gate.runtime.settings.cors_origins)
+        if scope["type"] == "websocket":
+            visit.become_stream()
+        elif not self._is_public(scope):
+            visit.credential = await gate.keyring.identify(visit.authorization)
+            gate.rates.charge(visit.credential)
+            visit.borrow(gate.requests)
+            if b"transfer-encoding" in headers:
+                return visit.metered(receive)
+            visit.hold_body(int(headers.get(b"content-length", 0)))
+        return receive
 
 
-def _check_local(scope: Scope, headers: Headers) -> None:
-    """Without a key, neither another machine nor a page from another site may get in."""
-    host, origin = headers.get("host", ""), headers.get("origin")
-    try:
-        is_local = _is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        is_local = False
-    if not is_local or (scope.get("client") and not _is_loopback(scope["client"][0])):
+def _turn_away(error: ConvotreeError) -> Response:
+    match error:
+        case RateLimitedError():
+            return refusal(error, 429, {"Retry-After": str(error.retry_after)})
+        case UnavailableError():
+            return refusal(error, headers={"Retry-After": "1"})
+        case UnauthenticatedError():
+            return refusal(error, headers={"WWW-Authenticate": "Bearer"})
+    return refusal(error)
+
+
+def _check_local(scope: Scope, headers: dict[bytes, bytes], origins: tuple[str, ...]) -> None:
+    """Without a key, neither another machine nor a page from an unlisted site may get in."""
+    host = headers.get(b"host", b"").decode("latin-1")
+    if not _names_loopback(host) or (scope.get("client") and not is_loopback(scope["client"][0])):
         raise ForbiddenError("Without a key, this server answers only at localhost.")
-    if origin is not None and origin.partition("://")[2] != host:
-        raise ForbiddenError("Without a key, this server answers no page from another origin.")
+    if b"origin" in headers:
+        origin = headers[b"origin"].decode("latin-1")
+        if origin.partition("://")[2] != host and origin not in origins:
+            raise ForbiddenError(
+                "Without a key, this server answers a page from another origin only if"
+                " CONVOTREE_CORS_ORIGINS names it."
+            )
 
 
-def _is_loopback(host: str) -> bool:
+@lru_cache(maxsize=16)
+def _names_loopback(host: str) -> bool:
     try:
-        return host in ("localhost", "127.0.0.1") or ip_address(host).is_loopback
+        return is_loopback(urlsplit(f"//{host}").hostname or "")
     except ValueError:
         return False

@@ -5,15 +5,16 @@ from contextlib import asynccontextmanager
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import Scope
 
 from convotree.errors import UnavailableError
 from convotree.operations import adoption, background, housekeeping
-from convotree.operations.runtime import Runtime, Summarizer, open_runtime
+from convotree.operations.runtime import Summarizer, open_runtime
 from convotree.server import graphiql, graphql_http, health, mcp, subscriptions, transfer, viewer
-from convotree.server.access import Guard
+from convotree.server.access import Gate, Guard
 from convotree.settings import Settings
 
 
@@ -30,6 +31,7 @@ def create_app(
             background.running(runtime),
             mcp.running(runtime),
         ):
+            await runtime.shared(Gate).keyring.start()
             await adoption.announce_unadopted(runtime)
             if chosen.background:
                 runtime.spawn(housekeeping.warm_up(runtime))
@@ -37,11 +39,11 @@ def create_app(
             app.state.runtime = runtime
             yield
 
-    def current_runtime() -> Runtime:
-        runtime: Runtime | None = getattr(app.state, "runtime", None)
-        if runtime is None:
+    def current_gate() -> Gate:
+        if not hasattr(app.state, "runtime"):
             raise UnavailableError("The app has not started: its host must enter its lifespan.")
-        return runtime
+        gate: Gate = app.state.runtime.shared(Gate)
+        return gate
 
     app = Starlette(
         routes=[
@@ -53,15 +55,29 @@ def create_app(
             *graphiql.routes,
             *viewer.routes,
         ],
-        middleware=[Middleware(Guard, runtime=current_runtime, is_public=_is_public)],
+        middleware=[*_cors(chosen), Middleware(Guard, gate=current_gate, is_public=_is_public)],
         lifespan=lifespan,
     )
     return app
 
 
+def _cors(settings: Settings) -> list[Middleware]:
+    """Outside the guard: a preflight has no credential, and a page must be able to read a 401."""
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=settings.cors_origins,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+        expose_headers=["Content-Disposition", "Retry-After", "X-Request-Id"],
+    )
+    return [cors] if settings.cors_origins else []
+
+
 def _is_public(scope: Scope) -> bool:
     """Pages and health checks hold no data. Everything else needs a credential."""
-    path = scope["path"].removeprefix(scope.get("root_path", ""))
+    if scope["method"] not in ("GET", "HEAD"):
+        return False
+    path: str = scope["path"].removeprefix(scope.get("root_path", ""))
     if path == "/graphql":
-        return scope["type"] == "http" and graphql_http.wants_page(Request(scope))
-    return bool(path in ("/", "/healthz") or path.startswith(("/graphiql/", "/viewer/")))
+        return graphql_http.wants_page(Request(scope))
+    return path in ("/", "/healthz", "/readyz") or path.startswith(("/graphiql/", "/viewer/"))
