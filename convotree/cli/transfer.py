@@ -15,7 +15,6 @@ import typer
 from convotree.cli.running import with_runtime
 from convotree.errors import ConvotreeError, SetupError
 from convotree.formats.names import ExportFormat, ImportFormat
-from convotree.inputs import checked_id
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -120,6 +119,8 @@ def export(
 
 
 def _caller(runtime: "Runtime", tenant: str | None) -> "Caller":
+    from convotree.inputs import checked_id
+
     name = runtime.settings.default_tenant if tenant is None else tenant
     return runtime.caller(checked_id(runtime.settings, name, "--tenant"))
 

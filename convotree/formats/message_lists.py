@@ -11,6 +11,7 @@ from convotree.errors import BadInputError
 from convotree.formats.fields import JsonObject, Moment, Shape, shape_error
 from convotree.formats.trees import Heading, opening, session_of
 from convotree.formats.turns import ROLE_FIELDS, ROLES_BY_TYPE, Turn, TurnReader, spelled_out
+from convotree.inputs import NewMessage
 from convotree.operations.imported import ImportedMessage, ImportedSession, digest
 from convotree.settings.limits import Limits
 
@@ -85,7 +86,8 @@ class ListReader:
         turns, rest = _without(record, path)
         run = _Run.model_validate(rest)
         messages = _chain(limits, _parsed(turns), ".".join(path))
-        whole = digest(run.id, run.title, messages[-1].key, json.dumps(run.rest, sort_keys=True))
+        said = [_essence(item.message) for item in messages]
+        whole = digest(run.id, run.title, json.dumps(run.rest, sort_keys=True), *said)
         # With an id, a longer version of the conversation finds the same session.
         identity = digest(run.id, opening(messages)) if run.id else whole
         [[copy]] = self._scratch.execute(
@@ -98,18 +100,28 @@ class ListReader:
         session = session_of(limits, owner, heading, (identity, copy), messages, len(messages) - 1)
         if run.id:
             session.spare_id = f"{source}-{digest(session.id, whole)}"
+            # These formats give a message no id, so it gets one for itself and all before it.
+            key = ""
+            for item, essence in zip(messages, said, strict=True):
+                key = item.message.external_id = digest(key, essence, size=8)
         return session
 
 
+def _essence(message: NewMessage) -> str:
+    """Equal for equal messages. Most have only text, and can do without the slow fingerprint."""
+    if message.parts or message.metadata or message.raw or message.tool_calls:
+        return message.fingerprint()
+    fields = (message.role.value, message.name, message.tool_call_id, message.timestamp)
+    return f"{fields}{len(message.content)} {message.content}"
+
+
 def _chain(limits: Limits, turns: Any, field: str) -> list[ImportedMessage]:
-    """Each message's id stands for it and all before it, since these formats give it none."""
-    reader, key = TurnReader(limits), ""
+    reader = TurnReader(limits)
     messages = []
     for number, value in enumerate(turns):
         try:
             message = reader.read(Turn.model_validate(spelled_out(value)), number)
         except ValidationError as error:
             raise shape_error(error, f"{field}.{number}") from None
-        key = message.external_id = digest(key, message.fingerprint(), size=8)
         messages.append(ImportedMessage(message, number - 1 if number else None))
     return messages

@@ -23,7 +23,10 @@ class ImportedMessage:
 
     @property
     def key(self) -> str:
-        """What tells, in a later import, that this message is already stored."""
+        """What tells, in a later import, that this message is already stored.
+
+        Empty in a session whose id stands for its whole content, which so can never grow.
+        """
         return self.id or self.message.external_id or ""
 
 

@@ -85,6 +85,16 @@ def test_an_unrelated_session_of_the_same_id_is_left_alone(api, load):
     assert load(file)["existing"] == 1
 
 
+def test_a_file_is_still_known_after_its_sessions_made_the_round_trip(api, load):
+    original = jsonl(histories.tides(), chat("Hi", "Hello"), chat("Hi", id=1))
+    ids = load(original)["sessionIds"]
+    exported = api.http.get("/export").content
+    for session_id in ids:
+        api.run(CLEAR, id=session_id)
+    assert load(exported)["messages"] == 9
+    assert load(original)["existing"] == 9
+
+
 def test_importing_for_another_owner_makes_a_copy(api, load, stored):
     api.add("chat", "Hi", userId="u1")
     load(api.http.get("/export").content, user="u2")
