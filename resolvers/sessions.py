@@ -12,7 +12,7 @@ from convotree.store import messages, pages, sessions
 
 
 async def session(
-    _: None, context: Context, *, id: str, lookahead: Mapping[str, Any] | None
+    _: None, context: Context, *, id: str, lookahead: Mapping[str, Any] | None = None
 ) -> Session | None:
     """`lookahead` holds the arguments of a selected `messages`, to read both in one round trip."""
     request = None

@@ -12,15 +12,12 @@ from typing import Any
 
 import strawberry
 from graphql import (
-    FieldNode,
     GraphQLField,
     GraphQLFieldResolver,
     GraphQLInputObjectType,
     GraphQLObjectType,
     GraphQLResolveInfo,
     GraphQLSchema,
-    get_argument_values,
-    get_named_type,
 )
 from strawberry.annotation import StrawberryAnnotation
 from strawberry.types.arguments import StrawberryArgument
@@ -31,6 +28,8 @@ from convotree.operations.runtime import Access
 
 GETTER = "convotree-getter"
 """In a field's extensions: reads its value from the parent alone, with no query."""
+
+LOOKAHEAD = "convotree-lookahead"
 
 _DEFINITION = "strawberry-definition"
 
@@ -65,7 +64,7 @@ def field(
 
     On the Subscription type, the resolver is an async generator.
     """
-    declared = _declare(returns, description, {"resolver": resolver, "lookahead": lookahead})
+    declared = _declare(returns, description, {"resolver": resolver, LOOKAHEAD: lookahead})
     declared.arguments = [
         StrawberryArgument(
             name,
@@ -98,6 +97,7 @@ def bind(schema: GraphQLSchema) -> None:
             bound.extensions[GETTER] = getter
             bound.resolve = lambda parent, _, getter=getter: getter(parent)
         else:
+            bound.extensions[LOOKAHEAD] = definition.metadata[LOOKAHEAD]
             for argument in bound.args.values():
                 argument.out_name = argument.extensions[_DEFINITION].python_name
             resolve = _adapt(bound, definition, is_mutation=owner is schema.mutation_type)
@@ -118,7 +118,7 @@ def _declared_fields(schema: GraphQLSchema) -> Iterator[tuple[object, Any, Straw
 def _adapt(
     bound: GraphQLField, definition: StrawberryField, is_mutation: bool
 ) -> GraphQLFieldResolver:
-    resolver, lookahead = definition.metadata["resolver"], definition.metadata["lookahead"]
+    resolver = definition.metadata["resolver"]
     names = {argument.out_name: name for name, argument in bound.args.items()}
 
     def resolve(parent: object, info: GraphQLResolveInfo[Any], /, **arguments: object) -> object:
@@ -128,18 +128,6 @@ def _adapt(
         if is_mutation:
             info.context.caller.require(Access.WRITE)
             info.context.forget()
-        if lookahead:
-            arguments["lookahead"] = _arguments_of(lookahead, info)
         return resolver(parent, info.context, **arguments)
 
     return resolve
-
-
-def _arguments_of(name: str, info: GraphQLResolveInfo[Any]) -> dict[str, Any] | None:
-    parent = get_named_type(info.return_type)
-    assert isinstance(parent, GraphQLObjectType)
-    selection_set = info.field_nodes[0].selection_set
-    for node in selection_set.selections if selection_set else ():
-        if isinstance(node, FieldNode) and node.name.value == name and not node.directives:
-            return get_argument_values(parent.fields[name], node, info.variable_values)
-    return None

@@ -45,14 +45,16 @@ COPIED_PROPERTIES = (
 )
 
 _ROLES = {role.value: role for role in Role}
-_TIMESTAMP_LENGTH = len("2000-01-01T00:00:00.000000Z")
+_ZONE_AT = len("2000-01-01T00:00:00.000000")
 NOTABLE_SIZE = 1024
 
 
 def timestamp_from(text: str) -> Timestamp:
     """Neo4j leaves out trailing zeros, and names a zone other than UTC in brackets."""
-    if len(text) == _TIMESTAMP_LENGTH and text[-1] == "Z":
+    if text[_ZONE_AT:] == "Z":
         return text
+    if len(text) < _ZONE_AT + 1 and text[-1] == "Z" and "." in text:
+        return text[:-1].ljust(_ZONE_AT, "0") + "Z"
     return timestamp_of(datetime.fromisoformat(text.partition("[")[0]))
 
 

@@ -26,6 +26,7 @@ from graphql import (
 
 from convotree.errors import ConvotreeError
 from convotree.schema.root import executable
+from convotree.server.arguments import FieldArguments
 from convotree.settings.limits import Limits
 
 _CACHED_CHARACTERS = 500_000
@@ -45,8 +46,9 @@ class Document:
     message_fields: frozenset[str]
     has_directives: bool
     """If not, which fields are selected does not depend on the variables."""
-    memo: dict[object, Any] = field(default_factory=dict)
-    """What the executor has worked out about it."""
+    subfields: dict[object, Any] = field(default_factory=dict)
+    arguments: dict[object, FieldArguments] = field(default_factory=dict)
+    """These two keep what executors have worked out, for the next request."""
 
 
 class Documents:

@@ -3,16 +3,20 @@
 It rests on internals, so a property test compares it with the stock executor.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeGuard
 
 from graphql import (
+    FieldNode,
     GraphQLEnumType,
+    GraphQLError,
     GraphQLField,
     GraphQLObjectType,
     GraphQLOutputType,
     GraphQLResolveInfo,
     GraphQLScalarType,
+    get_named_type,
     get_nullable_type,
     is_non_null_type,
 )
@@ -21,8 +25,9 @@ from graphql.execution.collect_fields import CollectedFields, FieldDetailsList, 
 from graphql.pyutils import Path
 
 from convotree.errors import LimitExceededError
-from convotree.schema.fields import GETTER
+from convotree.schema.fields import GETTER, LOOKAHEAD
 from convotree.schema.root import executable
+from convotree.server.arguments import FieldArguments
 from convotree.server.documents import Document
 
 _UNCHANGED = ("String", "ID", "Boolean", "Int", "DateTime")
@@ -62,11 +67,18 @@ _LEAVES = {
 }
 
 
+def _is_awaitable(value: object) -> TypeGuard[Awaitable[Any]]:
+    return hasattr(value, "__await__")
+
+
 class LimitedExecutor(Executor[Any]):
     def __init__(self, *arguments: Any, document_info: Document, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._limits = self.context_value.settings
-        self._memo = {} if document_info.has_directives else document_info.memo
+        self.is_awaitable = _is_awaitable
+        self._document = document_info
+        self._memo = {} if document_info.has_directives else document_info.subfields
+        self._coerced: dict[object, dict[str, Any]] = {}
         self._objects = self._bytes = 0
         self.overflow: LimitExceededError | None = None
 
@@ -92,7 +104,7 @@ class LimitedExecutor(Executor[Any]):
     def collect_subfields(
         self, return_type: GraphQLObjectType, field_details_list: FieldDetailsList
     ) -> CollectedFields:
-        key = (return_type, *(id(details.node) for details in field_details_list))
+        key = (return_type, *[id(details.node) for details in field_details_list])
         collected: CollectedFields | None = self._memo.get(key)
         if collected is None:
             collected = super().collect_subfields(return_type, field_details_list)
@@ -121,7 +133,8 @@ class LimitedExecutor(Executor[Any]):
         path: Path,
         position_context: Any,
     ) -> Any:
-        if leaf := _LEAVES[parent_type].get(field_details_list[0].node.name.value):
+        node = field_details_list[0].node
+        if leaf := _LEAVES[parent_type].get(node.name.value):
             value = leaf.get(source)
             if value is not None:
                 if leaf.is_text:
@@ -129,9 +142,53 @@ class LimitedExecutor(Executor[Any]):
                 return leaf.convert(value) if leaf.convert else value
             if not leaf.is_required:
                 return None
-        return super().execute_field(
-            parent_type, source, field_details_list, path, position_context
-        )
+        field = parent_type.fields.get(node.name.value)
+        if field is None or field.resolve is None:
+            return super().execute_field(
+                parent_type, source, field_details_list, path, position_context
+            )
+        nodes = [details.node for details in field_details_list]
+        info = self.build_resolve_info(field, nodes, parent_type, path)
+        place = (field.type, field_details_list, info, path)
+        try:
+            arguments = self._arguments(field, node) if field.args else {}
+            if subfield := field.extensions.get(LOOKAHEAD):
+                arguments = arguments | {"lookahead": self._look_ahead(field, node, subfield)}
+            result = field.resolve(source, info, **arguments)
+            if _is_awaitable(result):
+                return self.complete_awaitable_value(*place, result, position_context)
+            completed = self.complete_value(*place, result, position_context)
+        except Exception as error:
+            self.handle_field_error(error, field.type, field_details_list, path)
+            return None
+        if _is_awaitable(completed):
+            return self._absorbing_errors(completed, field.type, field_details_list, path)
+        return completed
+
+    async def _absorbing_errors(self, completed: Awaitable[Any], *place: Any) -> Any:
+        try:
+            return await completed
+        except Exception as error:
+            self.handle_field_error(error, *place)
+            return None
+
+    def _arguments(self, field: GraphQLField, node: FieldNode) -> dict[str, Any]:
+        key = (id(field), id(node))
+        if key not in self._coerced:
+            if key not in self._document.arguments:
+                self._document.arguments[key] = FieldArguments(field, node)
+            self._coerced[key] = self._document.arguments[key].values(self.variable_values)
+        return self._coerced[key]
+
+    def _look_ahead(self, field: GraphQLField, node: FieldNode, name: str) -> object:
+        """The arguments of a subfield that is sure to be executed, or else None."""
+        parent = get_named_type(field.type)
+        assert isinstance(parent, GraphQLObjectType)
+        for child in node.selection_set.selections if node.selection_set else ():
+            if isinstance(child, FieldNode) and child.name.value == name and not child.directives:
+                with suppress(GraphQLError):
+                    return self._arguments(parent.fields[name], child)
+        return None
 
     def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
         self._spend(0, len(result) if isinstance(result, str) else _BYTES_PER_VALUE)
