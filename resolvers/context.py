@@ -25,10 +25,14 @@ _NEEDS_DETAILS = {"externalId", "name", "toolCalls", "toolCallId", "status", "us
 
 
 class Context:
-    def __init__(self, caller: Caller, message_fields: frozenset[str]) -> None:
+    def __init__(
+        self, caller: Caller, message_fields: frozenset[str], selects_version: bool = False
+    ) -> None:
         """`message_fields` are all that the document selects on messages, anywhere."""
         self.caller = caller
         self.settings = caller.settings
+        self.selects_version = selects_version
+        """Then a page must be read after its session, or the version could cover what it lacks."""
         self.summaries_made = 0
         self.timeout: asyncio.Timeout | None = None
         large = message_fields - _NEEDS_NO_COLUMN

@@ -11,7 +11,7 @@ from convotree.inputs import checked_timestamp
 from convotree.records import Branches, Message, Session
 from convotree.resolvers.connections import Connection, decode_cursor, encode_cursor, whole_number
 from convotree.resolvers.context import Context
-from convotree.store import pages
+from convotree.store import changes, pages
 from convotree.store.pages import LAST_SEQUENCE, Branch, Window
 
 _DEFAULT_SIZES = {Branches.ACTIVE: 50, Branches.ALL: 1000}
@@ -89,6 +89,8 @@ def messages(
 
 
 async def _load(session: Session, context: Context, request: PageRequest) -> Connection[Message]:
+    if context.selects_version:
+        await context.load(changes.settled, session.conversation_id)
     branch = None
     if request.target_id is not None:
         branch = await context.load(pages.branches_to, request.target_id, request.onward)

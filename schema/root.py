@@ -29,7 +29,7 @@ class Mutation(
 
 
 schema = strawberry.Schema(
-    Query, Mutation, live.SUBSCRIPTION, config=StrawberryConfig(scalar_map=SCALARS)
+    Query, Mutation, live.Subscription, config=StrawberryConfig(scalar_map=SCALARS | live.SCALARS)
 )
 executable = schema._schema
 bind(executable)

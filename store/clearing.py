@@ -3,7 +3,7 @@
 from uuid import uuid4
 
 from convotree.records import Session
-from convotree.store import derived
+from convotree.store import derived, notices
 from convotree.store.database import Database
 from convotree.store.scope import Store
 from convotree.store.sessions import TOUCH, initial_properties, now
@@ -14,6 +14,7 @@ BATCH_SIZE = 1000
 async def hide(transaction: Store, session: Session, *, keep_session: bool) -> None:
     """Take a locked session out of sight. With `keep_session`, an empty one takes its place."""
     await derived.before_clear(transaction, session)
+    await notices.post(transaction, [session.id])
     await transaction.write(
         f"""MATCH (old:Conversation {{id: $conversation_id}})
         WITH old,

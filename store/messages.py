@@ -33,7 +33,7 @@ _CHILDREN = f"MATCH (parent)-[:FIRST_MESSAGE|NEXT_MESSAGE]->(m {OURS})"
 
 async def read_groups(
     store: Store, match: str, header: str = "[c.session_id, c.id]", /, **parameters: object
-) -> list[tuple[int, list[Any], list[Message]]]:
+) -> list[tuple[Any, list[Any], list[Message]]]:
     """Run `match`, which yields `slot`, `c` and `m`, within what the request may still load.
 
     Each slot comes back once, with its `header` columns and its messages.

@@ -9,7 +9,7 @@ from convotree.operations.edits import interrupt_stream
 from convotree.operations.runtime import Runtime, log_failure
 from convotree.operations.sessions import purge
 from convotree.records import Role
-from convotree.store import clearing, expiry, pages, session_lists
+from convotree.store import clearing, expiry, notices, pages, session_lists
 from convotree.store.appends import Append
 
 _LONGEST_PAUSE_SECONDS = 15
@@ -33,6 +33,7 @@ async def _do_chores(runtime: Runtime) -> None:
         with suppress(NotFoundError):
             await interrupt_stream(runtime.caller(tenant), message_id, length)
     await expiry.forget_deletions(database, settings.max_replay_seconds)
+    await notices.forget_abandoned(database)
     for tenant, conversation_id in await clearing.unpurged(database):
         await purge(runtime.caller(tenant).store, conversation_id)
 

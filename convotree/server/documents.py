@@ -44,6 +44,7 @@ class RequestError(Exception):
 class Document:
     node: DocumentNode
     message_fields: frozenset[str]
+    selects_version: bool
     has_directives: bool
     """If not, which fields are selected does not depend on the variables."""
     subfields: dict[object, Any] = field(default_factory=dict)
@@ -91,7 +92,9 @@ class Documents:
             raise RequestError(errors)
         survey = _Survey()
         visit(node, TypeInfoVisitor(survey.types, survey))
-        return Document(node, frozenset(survey.message_fields), survey.has_directives)
+        return Document(
+            node, frozenset(survey.message_fields), survey.selects_version, survey.has_directives
+        )
 
 
 class _Survey(Visitor):
@@ -99,11 +102,13 @@ class _Survey(Visitor):
         super().__init__()
         self.types = TypeInfo(executable)
         self.message_fields: set[str] = set()
-        self.has_directives = False
+        self.selects_version = self.has_directives = False
 
     def enter_field(self, node: FieldNode, *_: object) -> None:
         if self.types.get_parent_type() is executable.type_map["Message"]:
             self.message_fields.add(node.name.value)
+        elif self.types.get_parent_type() is executable.type_map["Session"]:
+            self.selects_version |= node.name.value == "version"
 
     def enter_directive(self, node: DirectiveNode, *_: object) -> None:
         self.has_directives = True

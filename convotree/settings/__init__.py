@@ -3,12 +3,19 @@
 from convotree.settings.access import AccessSettings
 from convotree.settings.database import DatabaseSettings
 from convotree.settings.limits import Limits
+from convotree.settings.live import LiveSettings
 from convotree.settings.memory import MemorySettings
 from convotree.settings.search import SearchSettings
 from convotree.settings.transfer import TransferSettings
 
 
 class Settings(
-    AccessSettings, DatabaseSettings, Limits, MemorySettings, SearchSettings, TransferSettings
+    AccessSettings,
+    DatabaseSettings,
+    Limits,
+    LiveSettings,
+    MemorySettings,
+    SearchSettings,
+    TransferSettings,
 ):
     """The settings of a server or a command."""
