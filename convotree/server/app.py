@@ -15,6 +15,7 @@ from convotree.operations import adoption, background, housekeeping
 from convotree.operations.runtime import Summarizer, open_runtime
 from convotree.server import graphiql, graphql_http, health, mcp, subscriptions, transfer, viewer
 from convotree.server.access import Gate, Guard
+from convotree.server.observer import Observer, first_segment
 from convotree.settings import Settings
 
 
@@ -26,11 +27,7 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        async with (
-            open_runtime(chosen, summarizers) as runtime,
-            background.running(runtime),
-            mcp.running(runtime),
-        ):
+        async with open_runtime(chosen, summarizers) as runtime, background.running(runtime):
             await runtime.shared(Gate).keyring.start()
             await adoption.announce_unadopted(runtime)
             if chosen.background:
@@ -45,19 +42,22 @@ def create_app(
         gate: Gate = app.state.runtime.shared(Gate)
         return gate
 
-    app = Starlette(
-        routes=[
-            *subscriptions.routes,
-            Route("/graphql", graphql_http.graphql, methods=["GET", "POST"]),
-            *health.routes,
-            *transfer.routes,
-            *mcp.routes,
-            *graphiql.routes,
-            *viewer.routes,
-        ],
-        middleware=[*_cors(chosen), Middleware(Guard, gate=current_gate, is_public=_is_public)],
-        lifespan=lifespan,
-    )
+    routes = [
+        *subscriptions.routes,
+        Route("/graphql", graphql_http.graphql, methods=["GET", "POST"]),
+        *health.routes,
+        *transfer.routes,
+        *mcp.routes,
+        *graphiql.routes,
+        *viewer.routes,
+    ]
+    names = {first_segment(getattr(route, "path", "")) for route in routes}
+    middleware = [
+        *_cors(chosen),
+        Middleware(Observer, settings=chosen, routes=names),
+        Middleware(Guard, gate=current_gate, is_public=_is_public),
+    ]
+    app = Starlette(routes=routes, middleware=middleware, lifespan=lifespan)
     return app
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from graphql import GraphQLError
 
+from convotree import telemetry
 from convotree.errors import BadInputError, ConvotreeError
 from convotree.operations.runtime import log_failure
 
@@ -23,22 +24,37 @@ _QUOTED_VALUES = [
 ]
 
 
+class MaskedError(ConvotreeError):
+    """Stands in for an unexpected error. The request's id finds that one in the log."""
+
+    @property
+    def extensions(self) -> dict[str, object]:
+        return {**super().extensions, "requestId": telemetry.request_id.get()}
+
+
+def masked(error: BaseException) -> MaskedError:
+    log_failure("A request", error)
+    request_id = telemetry.request_id.get()
+    return MaskedError(f"Something went wrong in the server. Its log has request {request_id}.")
+
+
 def report(error: GraphQLError | ConvotreeError) -> dict[str, Any]:
     if isinstance(error, ConvotreeError):
-        return {"message": str(error), "extensions": error.extensions}
+        shown, place = error, {}
+    else:
+        shown, place = _shown_for(error), dict(error.formatted)
+    telemetry.ERRORS.labels(shown.code).inc()
+    return {**place, "message": str(shown), "extensions": shown.extensions}
+
+
+def _shown_for(error: GraphQLError) -> ConvotreeError:
     cause: BaseException | None = error
     while isinstance(cause, GraphQLError):
         cause = cause.original_error
-    if isinstance(cause, ConvotreeError):
-        message, code = error.message if error.path is None else str(cause), cause.code
-    elif cause is None or error.path is None:
-        message, code = error.message, BadInputError.code
-    else:
-        log_failure("A request", cause)
-        message, code = "Something went wrong in the server. Its log says where.", "INTERNAL"
-    if cause is None or error.path is None:
-        message = _without_values(message)
-    return {**error.formatted, "message": message, "extensions": {"code": code}}
+    if cause is not None and error.path is not None:
+        return cause if isinstance(cause, ConvotreeError) else masked(cause)
+    kind = type(cause) if isinstance(cause, ConvotreeError) else BadInputError
+    return kind(_without_values(error.message))
 
 
 def _without_values(message: str) -> str:

@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic_settings import NoDecode
 
 from convotree.settings.limits import MIB
-from convotree.settings.source import EnvironmentSettings
+from convotree.settings.serving import ServingSettings
 
 
 def is_loopback(host: str) -> bool:
@@ -44,7 +44,7 @@ def _origin(origin: str) -> str:
     return origin
 
 
-class AccessSettings(EnvironmentSettings):
+class AccessSettings(ServingSettings):
     api_key: Annotated[SecretStr, Field(min_length=1)] | None = None
     default_tenant: str = "default"
     cors_origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode] = ()
