@@ -3,22 +3,37 @@
 from collections.abc import Sequence
 
 from convotree.records import Message, Session
+from convotree.store import mentions, summaries
 from convotree.store.scope import Store
 
-INDEXES: dict[str, str] = {}
+INDEXES = mentions.INDEXES | summaries.INDEXES
 
 
 async def after_update(transaction: Store, old: Message, new: Message) -> None:
-    pass
+    if (old.content, old.tool_calls) != (new.content, new.tool_calls):
+        await summaries.withdraw(transaction, old.conversation_id, [old.id])
+    if old.content != new.content:
+        await mentions.forget_messages(transaction, [old.id])
 
 
 async def before_delete(transaction: Store, conversation_id: str, ids: Sequence[str]) -> None:
-    pass
+    is_cleared = not await transaction.read(
+        "MATCH (c:Conversation {id: $id}) RETURN 1", id=conversation_id
+    )
+    await summaries.withdraw(transaction, conversation_id, ids)
+    await mentions.forget_messages(transaction, ids, keep_entities=is_cleared)
 
 
 async def after_owner_set(transaction: Store, session: Session) -> None:
-    pass
+    """What was extracted for anyone else is taken back, and queued to be found for the owner."""
+    [(ids,)] = await transaction.write(
+        """MATCH (c:Conversation {id: $id})-[:HAS_MESSAGE]->(m)
+        WHERE m.extracted_for <> c.user_identifier
+        SET m.entities_due = timestamp(), m.skip_entities = null RETURN collect(m.id)""",
+        id=session.conversation_id,
+    )
+    await mentions.forget_messages(transaction, ids)
 
 
 async def before_clear(transaction: Store, session: Session) -> None:
-    pass
+    await summaries.withdraw_all(transaction, session.conversation_id)

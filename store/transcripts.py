@@ -1,0 +1,136 @@
+"""Reading a branch for a summary: its text, without the rest that a message holds."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from convotree.records import Role, Session, Timestamp, ToolCall
+from convotree.store.messages import EACH_CONVERSATION
+from convotree.store.pages import Branch
+from convotree.store.rows import timestamp_from
+from convotree.store.scope import VISIBLE, Store
+
+ACTIVE = "MATCH (m:Message) USING INDEX m:Message(active_in, sequence) WHERE m.active_in = c.id"
+"""To be followed by a bound on `m.sequence`, which the index needs."""
+
+_PAGE_MESSAGES = 2000
+_PAGE_CHARACTERS = 2_000_000
+_SAMPLE_MESSAGES = 200
+_SAMPLE_CHARACTERS = 2000
+_HEADER = "m.id, m.sequence, m.role, m.name, toString(m.timestamp)"
+
+
+class Utterance(NamedTuple):
+    id: str
+    sequence: int
+    role: Role
+    name: str | None
+    timestamp: Timestamp
+    content: str
+    tool_calls: tuple[ToolCall, ...]
+
+
+class Stretch(NamedTuple):
+    """The messages of a branch between two sequences, both exclusive."""
+
+    branch: Branch
+    after: int
+    before: int
+
+
+class Sample(NamedTuple):
+    spread: list[Utterance]
+    request: Utterance | None
+    """The stretch's last user message."""
+
+
+async def bounds(store: Store, session: Session, last: int | None) -> tuple[int, int]:
+    """The first and last sequence of the active branch's last messages. Zeros if it is empty."""
+    is_whole = last is None or last >= session.active_count
+    order = "ASC" if is_whole else "DESC"
+    rows = await store.read(
+        f"""MATCH (c:Conversation {{id: $id}}), (head:Message {{id: $head_id}}) WHERE {VISIBLE}
+        CALL (c, head) {{
+            {ACTIVE} AND m.sequence <= head.sequence
+            RETURN m ORDER BY m.active_in {order}, m.sequence {order} SKIP $skip LIMIT 1
+        }}
+        RETURN m.sequence, head.sequence""",
+        id=session.conversation_id,
+        head_id=session.head_id,
+        skip=0 if is_whole or last is None else last - 1,
+    )
+    return (rows[0][0], rows[0][1]) if rows else (0, 0)
+
+
+async def page(store: Store, conversation_id: str, after: int, up_to: int) -> list[Utterance]:
+    """The next messages of the active branch: at least one, and not too much text."""
+    rows = await store.read(
+        f"""MATCH (c:Conversation {{id: $id}}) WHERE {VISIBLE}
+        WITH COLLECT {{
+            {ACTIVE} AND m.sequence > $after AND m.sequence <= $up_to
+            RETURN m ORDER BY m.active_in, m.sequence LIMIT {_PAGE_MESSAGES}
+        }} AS page
+        WITH page, reduce(taken = [0, 0], m IN page | CASE WHEN taken[1] > {_PAGE_CHARACTERS}
+            THEN taken ELSE [taken[0] + 1, taken[1] + coalesce(m.sizes[0] + m.sizes[1], 0)]
+        END) AS taken
+        RETURN [m IN page[..taken[0]] | [{_HEADER}, m.content, m.tool_calls]]""",
+        id=conversation_id,
+        after=after,
+        up_to=up_to,
+    )
+    return [_utterance(row) for row in rows[0][0]] if rows else []
+
+
+async def samples(store: Store, stretches: Sequence[Stretch]) -> list[Sample]:
+    """The starts of messages spread evenly over each stretch: all of them, if it is short."""
+    row = f"[{_HEADER}, left(m.content, {_SAMPLE_CHARACTERS}), null]"
+    at_sequence = """MATCH (m:Message {conversation_id: c.id, sequence: sequence})
+        USING INDEX m:Message(conversation_id, sequence)"""
+    rows = await store.read(
+        f"""{EACH_CONVERSATION} WITH slot, c, $plans[slot] AS plan
+        RETURN slot, COLLECT {{
+            UNWIND plan.starts AS start CALL (c, plan, start) {{
+                {ACTIVE} AND m.sequence >= start AND m.sequence < plan.end
+                RETURN m ORDER BY m.active_in, m.sequence LIMIT 1
+            }}
+            WITH DISTINCT m RETURN {row}
+        }} + COLLECT {{ UNWIND plan.sampled AS sequence {at_sequence} RETURN {row} }},
+        COLLECT {{
+            UNWIND reverse(plan.beyond) AS sequence {at_sequence}
+            WHERE m.role = 'user' RETURN {row} LIMIT 1
+        }} + COLLECT {{
+            {ACTIVE} AND m.sequence < plan.end AND m.sequence > plan.after AND m.role = 'user'
+            WITH m ORDER BY m.active_in DESC, m.sequence DESC LIMIT 1 RETURN {row}
+        }}""",
+        keys=[stretch.branch.conversation_id for stretch in stretches],
+        plans=[_plan(stretch) for stretch in stretches],
+    )
+    found = [Sample([], None) for _ in stretches]
+    for slot, spread, requests in rows:
+        request = _utterance(requests[0]) if requests else None
+        found[slot] = Sample([_utterance(each) for each in spread], request)
+    return found
+
+
+def _plan(stretch: Stretch) -> dict[str, object]:
+    branch, after, before = stretch
+    end = min(before, branch.joins_at + 1)
+    active = range(after + 1, end)
+    beyond = [sequence for sequence in branch.beyond if after < sequence < before]
+    # Odd, so that both of two alternating speakers are heard.
+    step = -(-(len(active) + len(beyond)) // _SAMPLE_MESSAGES) | 1
+    return {
+        "starts": list(active[::step]),
+        "after": after,
+        "end": end,
+        "beyond": beyond,
+        "sampled": beyond[::step],
+    }
+
+
+def _utterance(row: Sequence[Any]) -> Utterance:
+    message_id, sequence, role, name, timestamp, content, calls = row
+    tool_calls = tuple(ToolCall(**call) for call in json.loads(calls)) if calls else ()
+    return Utterance(
+        message_id, sequence, Role(role), name, timestamp_from(timestamp), content, tool_calls
+    )
