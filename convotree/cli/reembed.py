@@ -1,5 +1,46 @@
-"""The commands: reembed."""
+"""`convotree reembed`."""
+
+from typing import TYPE_CHECKING
 
 import typer
 
+from convotree.cli.running import with_runtime
+from convotree.errors import SetupError
+
+if TYPE_CHECKING:
+    from convotree.operations.runtime import Runtime
+
 app = typer.Typer()
+
+
+@app.command()
+def reembed() -> None:
+    """Switch the database to the embedding model that the settings name.
+
+    Searches use the old model until all is embedded. If this is interrupted, run it again, or
+    leave the job to a server that has the same settings.
+    """
+    with_runtime(_reembed)
+
+
+async def _reembed(runtime: "Runtime") -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from convotree.operations import background, reembedding
+    from convotree.operations.jobs import watch_job
+    from convotree.store.jobs import JobState
+
+    caller = runtime.caller(runtime.settings.default_tenant)
+    model = runtime.models.preferred_embedding_model
+    started = await reembedding.start(caller)
+    typer.echo(f"Job {started.id} embeds every passage with {model}.", err=True)
+    runtime.spawn(background.run_jobs(runtime, {reembedding.KIND: reembedding.step}))
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        bar = progress.add_task("Embedding", total=started.total)
+        async for job in watch_job(caller, started.id):
+            progress.update(bar, completed=job.processed, total=job.total)
+    if job.state is not JobState.DONE:
+        raise SetupError(job.error or "The job was cancelled.")
+    typer.echo(f"Embedded {job.progress.get('embedded', 0):,} passages. The model is now {model}.")

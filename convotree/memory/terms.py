@@ -56,7 +56,8 @@ def _without_accents(text: str) -> str:
 
 def _token_terms(token: str) -> tuple[str, ...]:
     if _IS_UNSPACED(token):
-        return (*token, *(token[start : start + 2] for start in range(len(token) - 1)))
+        # Characters and pairs alternate, so that part of a run gives a stretch of its terms.
+        return tuple(token[n // 2 : (n + 1) // 2 + 1] for n in range(2 * len(token) - 1))
     token = token.removesuffix("'s")
     parts = []
     for word in _WORDS(token):

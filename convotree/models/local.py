@@ -28,6 +28,7 @@ class LocalEmbedder:
 
     def __init__(self, name: str, threads: int = 1) -> None:
         self.name = name
+        self.load_error: str | None = None
         self._threads = threads
         self._loading: Future[_Encoder] | None = None
         self._reload_at = 0.0
@@ -57,24 +58,26 @@ class LocalEmbedder:
 
     async def _encoder(self) -> "_Encoder":
         loading = self._loading
-        if loading is None or (
-            loading.done() and loading.exception() and time.monotonic() > self._reload_at
+        if not loading or (
+            self.load_error and loading.done() and time.monotonic() > self._reload_at
         ):
             loading = self._loading = Future()
             loading.set_running_or_notify_cancel()
             # A daemon, so that a stalled download cannot keep the process from stopping.
             threading.Thread(target=self._load, args=[loading], daemon=True).start()
+        if self.load_error:
+            raise ModelError(self.load_error)
         return loading.result() if loading.done() else await asyncio.wrap_future(loading)
 
     def _load(self, loading: "Future[_Encoder]") -> None:
         try:
             loading.set_result(_Encoder(self.name, self._threads))
+            self.load_error = None
         except Exception as error:
             self._reload_at = time.monotonic() + _RELOAD_AFTER_SECONDS
             reason = str(error).partition("\n")[0]
-            loading.set_exception(
-                ModelError(f"The embedding model {self.name} could not be loaded: {reason}")
-            )
+            self.load_error = f"The embedding model {self.name} could not be loaded: {reason}"
+            loading.set_exception(ModelError(self.load_error))
 
 
 class _Encoder:

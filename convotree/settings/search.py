@@ -1,6 +1,6 @@
 """Embedding, reranking and background work."""
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr
 
 from convotree.settings.source import EnvironmentSettings
 
@@ -19,4 +19,13 @@ class SearchSettings(EnvironmentSettings):
     """Asked of Cohere. A local model has one width of its own."""
     embedding_threads: PositiveInt = 1
 
+    max_search_query_bytes: PositiveInt = 256 * 1024
+    index_wait_seconds: NonNegativeFloat = 2
+    """How long a search, or `Message.embedding`, waits for messages that are being indexed."""
+
     background: bool = True
+    """False leaves indexing, extraction and jobs to other server processes."""
+    poll_seconds: PositiveFloat = 1
+    retry_seconds: PositiveFloat = 1
+    """The first delay after a failure. It doubles, up to 32 times this."""
+    max_attempts: PositiveInt = 4

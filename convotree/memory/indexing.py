@@ -1,0 +1,99 @@
+"""The two stages that make a message searchable: its keywords, then its vectors."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date
+
+from convotree.memory.passages import passage_spans
+from convotree.memory.question import speaker_key
+from convotree.memory.stages import Stage
+from convotree.memory.terms import terms
+from convotree.models.catalog import Models
+from convotree.models.protocols import Embedder, ModelError
+from convotree.records import Role
+from convotree.store import marks, passages, spaces
+from convotree.store.database import Database
+from convotree.store.marks import Claimed
+from convotree.store.passages import Cut
+from convotree.store.scope import Store
+from convotree.store.spaces import Space
+from convotree.store.tags import day_tags, metadata_tags, tag
+
+_EXTRA_PASSAGES = 32
+"""A long message is embedded over many turns, so that it never holds up a short one."""
+
+
+def indexing_stages(models: Models) -> list[Stage]:
+    """Each clears its marks only after its results are committed. Neo4j updates its indexes one
+    by one, so with a single commit a search could see no mark, and no passage either."""
+
+    async def embed(store: Store, batch: Sequence[Claimed]) -> None:
+        space, embedder = await ready_space(store.database, models)
+        ids = [message.id for message in batch]
+        wanting = await passages.unembedded(store, space, ids, len(ids) + _EXTRA_PASSAGES)
+        vectors = await embedder.embed_documents([passage.text for passage in wanting])
+        by_message = defaultdict(list)
+        for passage, vector in zip(wanting, vectors, strict=True):
+            by_message[passage.message_id].append((passage.id, vector.tolist()))
+        done = await passages.write_vectors(store, space, batch, [by_message[key] for key in ids])
+        await marks.finish(store, "embedding", [message for message in batch if message.id in done])
+        if unfinished := [message for message in batch if message.id not in done]:
+            await marks.release(store, "embedding", unfinished)
+
+    return [
+        Stage("keywords", 250, _index_keywords, feeds="embedding"),
+        Stage("embedding", 96, embed, batch_characters=24_000),
+    ]
+
+
+async def ready_space(database: Database, models: Models) -> tuple[Space, Embedder]:
+    """The database's model, loaded, with its index ready."""
+    space = await spaces.current(database) or await settle_space(database, models)
+    embedder = await embedder_of(space, models)
+    if space.dimensions is None:
+        space = await spaces.open_index(database, space, await embedder.dimensions())
+        await spaces.drop_older_indexes(database, space)
+    return space, embedder
+
+
+async def settle_space(database: Database, models: Models) -> Space:
+    """The database's own record wins over the settings, from its first vector on."""
+    return await spaces.settle(database, models.preferred_embedding_model, models.asked_dimensions)
+
+
+async def embedder_of(space: Space, models: Models) -> Embedder:
+    embedder = models.embedder(space.model, space.dimensions)
+    width = await embedder.dimensions()
+    if space.dimensions not in (None, width):
+        raise ModelError(
+            f"{space.model} now gives vectors of {width} numbers, and the database holds vectors "
+            f"of {space.dimensions}. Run `convotree reembed`."
+        )
+    return embedder
+
+
+async def _index_keywords(store: Store, batch: Sequence[Claimed]) -> None:
+    await passages.write(store, batch, [await _cut(store.tenant, message) for message in batch])
+    await marks.finish(store, "keywords", batch)
+
+
+async def _cut(tenant: str, message: Claimed) -> Cut:
+    pieces = []
+    for start, end in passage_spans(message.content):
+        text = message.content[start:end]
+        pieces.append((start, text, " ".join(terms(text))))
+        # A thread would hold the interpreter for milliseconds at a time. This gives way sooner.
+        await asyncio.sleep(0)
+    is_person = message.name and message.role is not Role.TOOL
+    speaker = speaker_key(message.name[:200]) if message.name and is_person else None
+    tags = [
+        tag("tenant", tenant),
+        tag("session", tenant, message.session_id),
+        message.role.value,
+        *([tag("user", tenant, message.user_id)] if message.user_id else ()),
+        *([tag("speaker", speaker)] if speaker else ()),
+        *day_tags(date.fromisoformat(message.timestamp[:10])),
+        *metadata_tags(message.metadata),
+    ]
+    return Cut(" ".join(tags), speaker, pieces)

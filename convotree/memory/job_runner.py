@@ -1,0 +1,78 @@
+"""Runs stored jobs a step at a time, so that they can be cancelled and outlive the process."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import TypeAlias
+
+from convotree.errors import UnavailableError
+from convotree.memory.patience import renewing, report, retry_delay, wait_for
+from convotree.models.protocols import ModelError, ModelInputError
+from convotree.settings.search import SearchSettings
+from convotree.store import jobs
+from convotree.store.database import Database
+from convotree.store.jobs import Job, JobLostError, JobState
+from convotree.store.scope import Store
+
+Step: TypeAlias = Callable[[Store, Job], Awaitable[bool]]
+"""Does one batch and notes it in the job. True when there is no more to do."""
+
+_JOBS_AT_ONCE = 8
+
+
+class JobRunner:
+    def __init__(self, database: Database, settings: SearchSettings) -> None:
+        self._database = database
+        self._settings = settings
+        self._wanted = asyncio.Event()
+        self._outages: dict[str, int] = {}
+
+    def hurry(self) -> None:
+        self._wanted.set()
+
+    async def run(self, steps: Mapping[str, Step]) -> None:
+        running: set[asyncio.Task[None]] = set()
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                self._wanted.clear()
+                try:
+                    room = _JOBS_AT_ONCE - len(running)
+                    for tenant, job_id in await jobs.due(self._database, steps, room):
+                        if job := await jobs.claim(Store(self._database, tenant), job_id):
+                            store = Store(self._database, tenant, job.user_id)
+                            task = tasks.create_task(self._run_job(store, job, steps[job.kind]))
+                            running.add(task)
+                            task.add_done_callback(running.discard)
+                except Exception as error:
+                    report("Jobs are paused", error)
+                    await asyncio.sleep(5 * self._settings.retry_seconds)
+                await wait_for(self._wanted, self._settings.poll_seconds)
+
+    async def _run_job(self, store: Store, job: Job, step: Step) -> None:
+        reason: str | None = None
+        delay: float | None = 0
+        try:
+            async with renewing(lambda: jobs.renew(store, job)):
+                while not job.is_finished:
+                    job.error = None
+                    if await step(store, job):
+                        job.state = JobState.DONE
+                    await jobs.save_job(store, job)
+                    self._outages.pop(job.id, None)
+        except JobLostError:
+            self._outages.pop(job.id, None)
+        except Exception as error:
+            reason, delay = report(f"Job {job.id}", error), self._delay_after(job, error)
+        finally:
+            # A job that cannot be released is free again when its lease ends.
+            with suppress(Exception):
+                await asyncio.wait_for(jobs.release(store, job, reason, delay), 2)
+            self.hurry()
+
+    def _delay_after(self, job: Job, error: Exception) -> float | None:
+        """None for a failure that trying again would not cure."""
+        if not isinstance(error, UnavailableError) or isinstance(error, ModelInputError):
+            return None
+        outages = self._outages[job.id] = self._outages.get(job.id, 0) + 1
+        asked = error.retry_after if isinstance(error, ModelError) else None
+        return asked or retry_delay(self._settings.retry_seconds, outages)

@@ -1,0 +1,141 @@
+"""Finds what has no vector, for `generateEmbeddings` and `convotree reembed`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from convotree.store import marks, spaces
+from convotree.store.database import Database
+from convotree.store.passages import lacks_vector
+from convotree.store.scope import Store
+from convotree.store.selection import Selection
+from convotree.store.spaces import Space
+
+_HAS_PASSAGES = "EXISTS { (m)-[:HAS_PASSAGE]->() }"
+
+
+class Gap(NamedTuple):
+    """A message without an embedding. The first two fields are its place in the walk."""
+
+    session_id: str
+    sequence: int
+    conversation_id: str
+    id: str
+
+
+class StoredPassage(NamedTuple):
+    id: str
+    tenant: str
+    conversation_id: str
+    message_id: str
+    text: str | None
+    """None unless it needs a vector in the space that was asked about."""
+
+
+def _is_unembedded(space: Space) -> str:
+    return f"""m.blank IS NULL AND m.streaming_since IS NULL
+        AND (NOT {_HAS_PASSAGES} OR {lacks_vector(space)})"""
+
+
+async def count(store: Store, space: Space, selection: Selection) -> int:
+    [(total,)] = await store.read(
+        f"""{selection.sessions()}
+        MATCH (c)-[:HAS_MESSAGE]->(m) WHERE m.tenant IS NOT NULL AND {_is_unembedded(space)}
+        RETURN count(m)""",
+        **selection.parameters(),
+    )
+    return int(total)
+
+
+async def following(
+    store: Store, space: Space, selection: Selection, after: tuple[str, int], size: int
+) -> list[Gap]:
+    rows = await store.read(
+        f"""{selection.sessions()} AND c.session_id >= $after[0]
+        WITH c ORDER BY c.tenant, c.session_id
+        CALL (c) {{
+            MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
+            WHERE m.conversation_id = c.id
+                AND m.sequence > CASE c.session_id WHEN $after[0] THEN $after[1] ELSE 0 END
+                AND {_is_unembedded(space)}
+            RETURN m ORDER BY m.conversation_id, m.sequence LIMIT $size
+        }}
+        RETURN c.session_id, m.sequence, c.id, m.id LIMIT $size""",
+        **selection.parameters(),
+        after=after,
+        size=size,
+    )
+    return [Gap(*row) for row in rows]
+
+
+async def queue(store: Store, gaps: Sequence[Gap]) -> None:
+    """Hand messages to the workers, even those that had asked to be left or were given up."""
+    await store.write(
+        f"""{marks.LOCKED_MESSAGES} WHERE m.streaming_since IS NULL
+        REMOVE m.skip_embedding
+        WITH m, {_HAS_PASSAGES} AS is_cut
+        FOREACH (_ IN CASE WHEN is_cut AND m.embedding_lease IS NULL THEN [1] END |
+            SET {marks.queued("embedding")})
+        FOREACH (_ IN CASE WHEN NOT is_cut THEN [1] END | SET {marks.queued("keywords")})""",
+        groups=marks.grouped([(gap.conversation_id, {"id": gap.id}) for gap in gaps]),
+    )
+
+
+async def count_embedded(store: Store, space: Space, ids: Sequence[str]) -> int:
+    [(total,)] = await store.read(
+        f"""UNWIND $ids AS id MATCH (m:Message {{id: id}})
+        WHERE {_HAS_PASSAGES} AND NOT {lacks_vector(space)} RETURN count(m)""",
+        ids=ids,
+    )
+    return int(total)
+
+
+async def count_passages(database: Database) -> int:
+    [(total,)] = await database.run("MATCH (p:Passage) RETURN count(p)", {}, repeatable=True)
+    return int(total)
+
+
+async def passages_after(
+    database: Database, space: Space, after: str, size: int
+) -> list[StoredPassage]:
+    """A page of all tenants' passages."""
+    rows = await database.run(
+        f"""MATCH (p:Passage) USING INDEX p:Passage(id) WHERE p.id > $after
+        WITH p ORDER BY p.id LIMIT $size
+        MATCH (p)<-[:HAS_PASSAGE]-(m)
+        RETURN p.id, p.tenant, m.conversation_id, m.id, CASE
+            WHEN m.skip_embedding IS NULL AND p.{space.vector_property} IS NULL
+                AND EXISTS {{ (m)<-[:HAS_MESSAGE]-(:Conversation) }}
+            THEN p.text END
+        ORDER BY p.id""",
+        {"after": after, "size": size},
+        repeatable=True,
+    )
+    return [StoredPassage(*row) for row in rows]
+
+
+async def fill(
+    database: Database, space: Space, vectors: Sequence[tuple[str, list[float]]]
+) -> None:
+    """Needs no lock: a passage's text never changes, and an edit deletes the passage."""
+    await database.run(
+        """UNWIND $vectors AS pair MATCH (p:Passage {id: pair[0]})
+        CALL db.create.setNodeVectorProperty(p, $property, pair[1])""",
+        {"vectors": vectors, "property": space.vector_property},
+        repeatable=True,
+    )
+
+
+async def retire_vectors(store: Store, space: Space, page: Sequence[StoredPassage]) -> None:
+    """After a switch: remove older vectors, and queue what came too late to get a new one."""
+    await store.write(
+        f"""{marks.LOCKED_MESSAGES}
+        MATCH (p:Passage {{id: item.passage}})
+        FOREACH (key IN [key IN keys(p) WHERE key STARTS WITH '{spaces.VECTOR_PREFIX}'
+            AND toInteger(split(key, '_')[1]) < $generation] | REMOVE p[key])
+        WITH m, p WHERE m.skip_embedding IS NULL AND p.{space.vector_property} IS NULL
+        SET {marks.queued("embedding")}""",
+        groups=marks.grouped(
+            [(p.conversation_id, {"id": p.message_id, "passage": p.id}) for p in page]
+        ),
+        generation=space.generation,
+    )

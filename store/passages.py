@@ -1,0 +1,127 @@
+"""Passages: the pieces of a message that the keyword and vector indexes hold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from convotree.store import marks, spaces
+from convotree.store.indexes import unique
+from convotree.store.marks import Claimed
+from convotree.store.scope import VISIBLE, Store
+from convotree.store.spaces import Space
+
+KEYWORD_INDEX = "convotree_keywords"
+
+INDEXES = {
+    **unique("convotree_passage", "Passage", "id"),
+    KEYWORD_INDEX: f"""CREATE FULLTEXT INDEX {KEYWORD_INDEX} IF NOT EXISTS
+        FOR (p:Passage) ON EACH [p.terms, p.tags]
+        OPTIONS {{indexConfig: {{`fulltext.analyzer`: 'whitespace'}}}}""",
+}
+
+DELETE = "FOREACH (p IN [(m)-[:HAS_PASSAGE]->(p) | p] | DETACH DELETE p)"
+"""Cypher that deletes the passages of the message `m`."""
+
+
+class Cut(NamedTuple):
+    """A message, ready for the keyword index."""
+
+    tags: str
+    speaker: str | None
+    passages: list[tuple[int, str, str]]
+    """The start, text and terms of each."""
+
+
+class Unembedded(NamedTuple):
+    id: str
+    message_id: str
+    text: str
+
+
+def lacks_vector(space: Space) -> str:
+    """Whether a passage of the message `m` has no vector."""
+    return f"EXISTS {{ (m)-[:HAS_PASSAGE]->(q) WHERE q.{space.vector_property} IS NULL }}"
+
+
+async def write(store: Store, batch: Sequence[Claimed], cuts: Sequence[Cut]) -> None:
+    """Passages that exist are of the same content, so they keep their text and their vectors."""
+    await store.write(
+        f"""{marks.held_messages("keywords")}
+        WITH c, m, item.result AS cut, [(m)-[:HAS_PASSAGE]->(p) | p] AS existing
+        WITH c, m, cut, existing, coalesce(c.user_identifier, '') AS owner
+        FOREACH (p IN existing | SET p.owner = owner, p.tags = cut[0])
+        WITH * WHERE size(existing) = 0 AND size(cut[2]) > 0
+        FOREACH (piece IN cut[2] |
+            CREATE (m)-[:HAS_PASSAGE]->(:Passage {{
+                id: randomUUID(), tenant: $tenant, owner: owner, session_id: c.session_id,
+                role: m.role, at: m.timestamp.epochSeconds, tags: cut[0], speaker: cut[1],
+                start: piece[0], text: piece[1], terms: piece[2]
+            }}))
+        WITH m WHERE m.skip_embedding IS NULL
+        SET {marks.queued("embedding", "m.keywords_due")}""",
+        groups=marks.leased(batch, [list(cut) for cut in cuts]),
+    )
+
+
+async def unembedded(
+    store: Store, space: Space, ids: Sequence[str], limit: int
+) -> list[Unembedded]:
+    [(rows,)] = await store.read(
+        f"""UNWIND $ids AS id MATCH (m:Message {{id: id}})-[:HAS_PASSAGE]->(p)
+        WHERE m.tenant = $tenant AND p.{space.vector_property} IS NULL
+        WITH id, p ORDER BY p.start LIMIT $limit
+        RETURN collect([p.id, id, p.text])""",
+        ids=ids,
+        limit=limit,
+    )
+    return [Unembedded(*row) for row in rows]
+
+
+async def write_vectors(
+    store: Store,
+    space: Space,
+    batch: Sequence[Claimed],
+    vectors: Sequence[Sequence[tuple[str, list[float]]]],
+) -> set[str]:
+    """For each message, passage ids and their vectors. Returns the messages that now have all."""
+    [(complete,)] = await store.write(
+        f"""{marks.held_messages("embedding")}
+        WITH collect([m, item.result]) AS results
+        {spaces.RECORD} WHERE e.generation = $generation
+        FOREACH (_ IN CASE WHEN e.is_used IS NULL THEN [1] END | SET e.is_used = true)
+        WITH results UNWIND results AS result
+        CALL (result) {{
+            UNWIND result[1] AS pair MATCH (p:Passage {{id: pair[0]}})
+            CALL db.create.setNodeVectorProperty(p, $property, pair[1])
+        }}
+        WITH collect(result[0]) AS messages
+        RETURN [m IN messages WHERE NOT {lacks_vector(space)} | m.id]""",
+        groups=marks.leased(batch, vectors),
+        generation=space.generation,
+        property=space.vector_property,
+    )
+    return set(complete)
+
+
+async def first_vectors(
+    store: Store, ids: Sequence[str]
+) -> tuple[dict[str, list[float]], list[str]]:
+    """The vector of each message's first passage, and the messages that wait for theirs."""
+    [(rows,)] = await store.read(
+        f"""{spaces.RECORD} UNWIND $ids AS id
+        MATCH (m:Message {{id: id}})<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE}
+        WITH e, m, m.skip_embedding IS NULL AND m.blank IS NULL
+            AND m.embedding_error IS NULL
+            AND coalesce(m.keywords_due, m.embedding_due) IS NOT NULL AS is_pending
+        RETURN collect([m.id, is_pending, COLLECT {{
+            MATCH (m)-[:HAS_PASSAGE]->(p) WITH p ORDER BY p.start LIMIT 1
+            RETURN p[coalesce({spaces.CURRENT_PROPERTY}, 'none')]
+        }}[0]])""",
+        ids=ids,
+    )
+    vectors = {key: vector for key, _, vector in rows if vector}
+    return vectors, [key for key, is_pending, vector in rows if is_pending and not vector]
+
+
+async def message_vectors(store: Store, ids: Sequence[str]) -> dict[str, list[float]]:
+    """The stored vectors, of unit length, of those messages that have one."""
+    return (await first_vectors(store, ids))[0]

@@ -1,0 +1,161 @@
+"""What a search finds, with the real local model."""
+
+import numpy as np
+import pytest
+
+from tests.support.searching import MODES, SEARCH, embedding, found, indexed, say, search
+
+SMALL_TALK = [
+    "The weather has been lovely all week.",
+    "Could you summarize the quarterly report for me?",
+    "The connection to the server was reset with an error, so we retried.",
+    "We should refactor the loader in the app before the release.",
+    "My sister is learning to play the cello.",
+    "Remind me to buy oat milk and eggs.",
+]
+NEEDLES = {
+    "ERR_CONN_4021": "It died with ERR_CONN_4021 at noon",
+    "what did we do about ERR_CONN_4021 on the server?": "It died with ERR_CONN_4021 at noon",
+    "src/app/loader.py": "See /srv/src/app/loader.py:12",
+    "loader.py": "See /srv/src/app/loader.py:12",
+    "田中": "昨日は田中さんと京都へ行きました",
+    "to be or not to be": "To be, or not to be",
+    "C++": "I mostly write C++ these days",
+    "who is Zbigniew?": "Ask Zbigniew",
+}
+
+
+def test_a_message_is_found_by_the_search_that_follows_its_write(start):
+    with start(poll_seconds=600) as api:
+        for mode, animal in zip(MODES, ("giraffe", "walrus", "penguin"), strict=True):
+            say(api, "zoo", f"We fed the {animal} today")
+            result = search(api, animal, mode=mode)
+            assert result["hits"][0]["message"]["content"] == f"We fed the {animal} today"
+            assert result["unindexedCount"] == 0
+
+
+def test_exact_matches_come_first(api):
+    say(api, "s", *SMALL_TALK, *set(NEEDLES.values()), "I mostly write C these days")
+    for query, needle in NEEDLES.items():
+        for mode in ("HYBRID", "KEYWORD"):
+            assert found(api, query, mode=mode)[0] == needle, (query, mode)
+
+
+def test_no_character_of_a_query_is_an_operator(api):
+    say(api, "s", *SMALL_TALK, 'He said "a/b" AND left')
+    for query in ('"', "a/b", "AND", "a OR", "NOT", "(", "x\\", "*", "tags:*", "\0", "~^:{}[]!"):
+        for mode in MODES:
+            hits = found(api, query, mode=mode)
+            assert query not in ("a/b", "AND") or mode == "SEMANTIC" or "a/b" in hits[0]
+    assert found(api, "tags:*", mode="KEYWORD") == []
+    long_query = " ".join(f"word{number}" for number in range(2000)) + " quarterly"
+    assert found(api, long_query, mode="KEYWORD") == [SMALL_TALK[1]]
+
+
+def test_meaning_is_found_without_a_shared_word(api):
+    say(api, "s", *SMALL_TALK, "I like tea")
+    for mode in ("HYBRID", "SEMANTIC"):
+        assert found(api, "favourite beverage", mode=mode)[0] == "I like tea"
+        assert found(api, "which musical instrument?", mode=mode)[0] == SMALL_TALK[4]
+    assert found(api, "favourite beverage", mode="KEYWORD") == []
+
+
+def test_the_answer_to_a_matching_question_is_found(api):
+    say(api, "s", *SMALL_TALK, "How long have you been married?", "Five years!", *SMALL_TALK)
+    assert "Five years!" in found(api, "length of the marriage", limit=3)
+
+
+def test_a_named_speaker_and_a_named_date_count(api):
+    for name, day in [("Ada", "2024-03-05"), ("Grace", "2024-03-05"), ("Ada", "2024-08-20")]:
+        turn = {"name": name, "timestamp": day, "content": "I went hiking in the hills"}
+        say(api, f"{name} {day}", turn)
+
+    def best(query):
+        document = (
+            "query($q: String!) { searchMessages(query: $q) { hits { message { sessionId } } } }"
+        )
+        return api.run(document, q=query)["hits"][0]["message"]["sessionId"]
+
+    assert best("Where did Grace hike?") == "Grace 2024-03-05"
+    assert best("Where did Ada hike in March 2024?") == "Ada 2024-03-05"
+    assert best("Where did Ada hike on 18 August?") == "Ada 2024-08-20"
+
+
+def test_the_end_of_a_100_kb_message_is_found_and_shown(api):
+    sentence = "The lighthouse keeper adopted a three-legged greyhound."
+    filler = "".join(f"Invoice {number} was paid in full. " for number in range(3300))
+    assert len(filler) > 100_000
+    [long_id] = say(api, "long", filler + sentence)
+    say(api, "short", *SMALL_TALK)
+    indexed(api)
+    for mode in MODES:
+        hit = search(api, "lighthouse keeper's greyhound", mode=mode)["hits"][0]
+        assert hit["message"]["id"] == long_id
+        assert sentence in hit["snippet"]
+        assert len(hit["snippet"]) < 500
+    # Its hundred passages do not crowd out other messages.
+    assert len(found(api, "invoice paid in full", mode="SEMANTIC", limit=5)) == 5
+
+
+def test_scores_and_similarities_mean_what_the_schema_says(api):
+    ids = say(api, "s", *SMALL_TALK)
+    vectors = {key: np.array(embedding(api, key)) for key in ids}
+    for mode in MODES:
+        hits = search(api, SMALL_TALK[2], mode=mode)["hits"]
+        scores = [hit["score"] for hit in hits]
+        assert scores == sorted(scores, reverse=True)
+        assert 0 <= scores[-1] <= scores[0] <= 1
+        for hit in hits:
+            cosine = vectors[ids[2]] @ vectors[hit["message"]["id"]]
+            expected = None if mode == "KEYWORD" else pytest.approx((1 + cosine) / 2, abs=1e-4)
+            assert hit["similarity"] == expected
+            assert mode != "SEMANTIC" or hit["score"] == hit["similarity"]
+        above = found(api, SMALL_TALK[2], mode=mode, minScore=0.9)
+        assert above == ([] if mode == "KEYWORD" else [SMALL_TALK[2]])
+
+
+def test_the_index_follows_edits_streams_deletes_and_owners(api, cypher):
+    [edited, deleted, streamed] = say(
+        api, "s", "a red apple", "a green pear", {"content": "a ripe", "status": "STREAMING"}
+    )
+    assert found(api, "ripe", mode="KEYWORD") == []
+    update = (
+        "mutation($id: ID!, $patch: MessagePatch!) { updateMessage(id: $id, patch: $patch) { id } }"
+    )
+    before = embedding(api, edited)
+    api.run(update, id=edited, patch={"content": "a yellow banana"})
+    api.run(update, id=streamed, patch={"status": "COMPLETE"})
+    api.run("mutation($id: ID!) { deleteMessage(id: $id) }", id=deleted)
+    assert found(api, "apple pear", mode="KEYWORD") == []
+    assert embedding(api, edited) not in (None, before)
+
+    api.run(update, id=edited, patch={"metadata": {"vote": "down"}})
+    api.run('mutation { upsertSession(id: "s", userId: "ada") { id } }')
+    for mode in MODES:
+        assert set(found(api, "ripe banana", mode=mode, userId="ada")) == {
+            "a ripe",
+            "a yellow banana",
+        }
+        assert found(api, "ripe banana", mode=mode, metadataFilter={"vote": "down"}) == [
+            "a yellow banana"
+        ]
+
+    api.run('mutation { clearSession(id: "s") }')
+    assert cypher("MATCH (p:Passage) RETURN count(p)") == [[0]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "cause"),
+    [
+        ({"query": " \n"}, "BAD_INPUT", "blank"),
+        ({"metadataFilter": {"a": {"$regex": "x"}}}, "BAD_INPUT", "$regex"),
+        ({"limit": -1}, "BAD_INPUT", "limit"),
+        ({"rerank": True}, "BAD_INPUT", "CO_API_KEY"),
+        ({"limit": 201}, "LIMIT_EXCEEDED", "CONVOTREE_MAX_SEARCH_LIMIT"),
+        ({"query": "x" * 300_000}, "LIMIT_EXCEEDED", "CONVOTREE_MAX_SEARCH_QUERY_BYTES"),
+    ],
+)
+def test_bad_input_names_its_cause(serve, arguments, code, cause):
+    found_code, message = serve().error(SEARCH, **{"query": "hello", **arguments})
+    assert found_code == code
+    assert cause in message
