@@ -27,20 +27,24 @@ async def _reembed(runtime: "Runtime") -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from convotree.memory.patience import Polling
     from convotree.operations import background, reembedding
-    from convotree.operations.jobs import watch_job
+    from convotree.store import jobs
     from convotree.store.jobs import JobState
 
     caller = runtime.caller(runtime.settings.default_tenant)
     model = runtime.models.preferred_embedding_model
-    started = await reembedding.start(caller)
-    typer.echo(f"Job {started.id} embeds every passage with {model}.", err=True)
+    job = await reembedding.start(caller)
+    typer.echo(f"Job {job.id} embeds every passage with {model}.", err=True)
     runtime.spawn(background.run_jobs(runtime, {reembedding.KIND: reembedding.step}))
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        bar = progress.add_task("Embedding", total=started.total)
-        async for job in watch_job(caller, started.id):
+        bar = progress.add_task("Embedding", total=job.total)
+        async for _ in Polling():
+            job = await jobs.by_id(caller.store, job.id) or job
             progress.update(bar, completed=job.processed, total=job.total)
+            if job.is_finished:
+                break
     if job.state is not JobState.DONE:
         raise SetupError(job.error or "The job was cancelled.")
     typer.echo(f"Embedded {job.progress.get('embedded', 0):,} passages. The model is now {model}.")

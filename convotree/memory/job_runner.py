@@ -22,10 +22,16 @@ _JOBS_AT_ONCE = 8
 
 class JobRunner:
     def __init__(self, database: Database, settings: SearchSettings) -> None:
+        self.listeners: list[Callable[[str, str], None]] = []
+        """Called with the tenant and id of each job that this process has changed."""
         self._database = database
         self._settings = settings
         self._wanted = asyncio.Event()
         self._outages: dict[str, int] = {}
+
+    def announce(self, tenant: str, job_id: str) -> None:
+        for listener in self.listeners:
+            listener(tenant, job_id)
 
     def hurry(self) -> None:
         self._wanted.set()
@@ -54,6 +60,7 @@ class JobRunner:
         try:
             async with renewing(lambda: jobs.renew(store, job)):
                 while not job.is_finished:
+                    self.announce(store.tenant, job.id)
                     job.error = None
                     if await step(store, job):
                         job.state = JobState.DONE
@@ -67,6 +74,7 @@ class JobRunner:
             # A job that cannot be released is free again when its lease ends.
             with suppress(Exception):
                 await asyncio.wait_for(jobs.release(store, job, reason, delay), 2)
+            self.announce(store.tenant, job.id)
             self.hurry()
 
     def _delay_after(self, job: Job, error: Exception) -> float | None:

@@ -1,6 +1,6 @@
-"""Starting, watching and cancelling stored jobs, of any kind."""
+"""Starting and cancelling stored jobs, of any kind."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeAlias
 
 from convotree.errors import BadInputError, NotFoundError
@@ -65,23 +65,10 @@ async def start_job(
     return job
 
 
-async def watch_job(caller: Caller, job_id: str) -> AsyncGenerator[Job, None]:
-    """The job as it is, then after each change until it ends."""
-    last = None
-    async for _ in Polling():
-        job = await jobs.by_id(caller.store, job_id)
-        if job is None:
-            raise NotFoundError("There is no such job.")
-        if job != last:
-            yield job
-        if job.is_finished:
-            return
-        last = job
-
-
 async def cancel_job(caller: Caller, job_id: str) -> Job:
     """What it has done stays done."""
     job = await jobs.cancel(caller.store, job_id)
     if job is None:
         raise NotFoundError("There is no such job.")
+    job_runner(caller.runtime).announce(caller.store.tenant, job_id)
     return job
