@@ -15,7 +15,7 @@ _LONGEST_MESSAGE = 400
 _QUOTED_VALUES = [
     (re.compile(pattern, re.DOTALL), replacement)
     for pattern, replacement in (
-        (r"(, found| Found): .*", "."),
+        (r"([,;] found| Found): .*", "."),
         (r"(cannot represent [^:]*): .*", r"\1."),
         (r"Value '.*' (does not exist in '\w+' enum\.).*", r"The value \1"),
         (r"^(Syntax Error: .*?(?:String|BlockString|Name|Int|Float)) '.*", r"\1."),

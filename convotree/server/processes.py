@@ -1,6 +1,7 @@
 """The processes of `convotree serve`: their socket, their signals, and what each sets up."""
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
@@ -87,6 +88,9 @@ def worker_app() -> Starlette:
             if parent := multiprocessing.parent_process():
                 _stop_with(parent)
                 _forget_dead_workers()
+            # A large response makes many objects, and each collection would walk all our modules.
+            gc.freeze()
+            gc.set_threshold(50_000)
             logger.info("Ready.")
             yield
         flush_traces()
