@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
 from typing import TypeAlias, TypeVar
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 import neo4j
 from neo4j import exceptions
 
+from convotree import telemetry
 from convotree.errors import LimitExceededError, SetupError, UnavailableError
 from convotree.settings.database import DatabaseAddress
 
@@ -21,6 +23,7 @@ T = TypeVar("T")
 _CONNECT_SECONDS = 4
 _ATTEMPTS = 12
 _ATTEMPTS_WHEN_UNREACHABLE = 2
+_ELECTION_SECONDS = 5
 _UNREACHABLE = (
     exceptions.ServiceUnavailable,
     exceptions.SessionExpired,
@@ -47,6 +50,10 @@ class Database:
     def __init__(self, address: DatabaseAddress, statement_seconds: float) -> None:
         self._address = address
         self._statement_seconds = statement_seconds
+        is_routed = address.uri.startswith("neo4j")
+        self._patience = _ELECTION_SECONDS if is_routed else 0
+        # A new leader may not yet have applied all that the old one committed.
+        self._bookmarks = neo4j.AsyncGraphDatabase.bookmark_manager() if is_routed else None
         self.version: tuple[int, ...] = ()
         try:
             self._driver = neo4j.AsyncGraphDatabase.driver(
@@ -102,7 +109,8 @@ class Database:
             async with self._session() as session:
                 return await _collect(await session.run(query, dict(parameters)))
 
-        return await _with_retries(attempt, lambda: repeatable)
+        with telemetry.CYPHER("read" if repeatable else "write"):
+            return await _with_retries(attempt, lambda: repeatable, self._patience)
 
     async def transaction(
         self, work: Callable[[Run], Awaitable[T]], seconds: float | None = None
@@ -126,14 +134,17 @@ class Database:
                 committing = True
                 return outcome
 
-        return await _with_retries(attempt, lambda: not committing)
+        with telemetry.CYPHER("transaction"):
+            return await _with_retries(attempt, lambda: not committing, self._patience)
 
     def _timeout(self, seconds: float | None) -> float:
         """Zero asks for no time limit."""
         return self._statement_seconds if seconds is None else seconds
 
     def _session(self) -> neo4j.AsyncSession:
-        return self._driver.session(database=self._address.database, fetch_size=-1)
+        return self._driver.session(
+            database=self._address.database, fetch_size=-1, bookmark_manager=self._bookmarks
+        )
 
 
 def _versioned(statement: str) -> str:
@@ -145,12 +156,17 @@ async def _collect(result: neo4j.AsyncResult) -> Rows:
     return [row async for row in result]
 
 
-async def _with_retries(attempt: Callable[[], Awaitable[T]], repeatable: Callable[[], bool]) -> T:
+async def _with_retries(
+    attempt: Callable[[], Awaitable[T]], repeatable: Callable[[], bool], patience: float
+) -> T:
+    """`patience` is how many seconds a cluster is given to find a new leader."""
+    deadline = time.monotonic() + patience
     for attempts in count(1):
         try:
             return await attempt()
         except _UNREACHABLE:
-            if attempts >= _ATTEMPTS_WHEN_UNREACHABLE or not repeatable():
+            is_late = attempts >= _ATTEMPTS_WHEN_UNREACHABLE and time.monotonic() >= deadline
+            if is_late or not repeatable():
                 raise UnavailableError("Neo4j cannot be reached. Try again.") from None
         except exceptions.Neo4jError as error:
             code = error.code or ""
@@ -163,7 +179,7 @@ async def _with_retries(attempt: Callable[[], Awaitable[T]], repeatable: Callabl
             # A node that went between its lookup and its lock is a race like a deadlock.
             if not error.is_retryable() and not code.endswith("EntityNotFound"):
                 raise StatementError(code) from None
-            if attempts >= _ATTEMPTS:
+            if attempts >= _ATTEMPTS and time.monotonic() >= deadline:
                 raise UnavailableError("Neo4j is busy. Try again.") from None
         await asyncio.sleep(random.uniform(0, min(0.004 * 2**attempts, 1)))
     raise AssertionError

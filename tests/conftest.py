@@ -16,6 +16,7 @@ from convotree.cli import app as cli
 from convotree.localdb import provide_database
 from convotree.settings.database import DatabaseSettings
 from tests.support.api import hosted
+from tests.support.keys import keys  # noqa: F401
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -29,7 +30,9 @@ hypothesis_settings.load_profile("seeded")
 # Tests wipe their database and must reach no paid service, whatever the developer has set.
 _KEPT = ("CONVOTREE_TEST_", "CONVOTREE_NEO4J_", "CONVOTREE_CACHE_DIR", "CONVOTREE_MAVEN")
 for _name in list(os.environ):
-    if _name.startswith(("NEO4J_", "CO_API_", "CONVOTREE_")) and not _name.startswith(_KEPT):
+    if _name.startswith(("NEO4J_", "CO_API_", "CONVOTREE_", "OTEL_")) and not _name.startswith(
+        _KEPT
+    ):
         del os.environ[_name]
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
 

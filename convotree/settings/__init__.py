@@ -6,6 +6,7 @@ from convotree.settings.limits import Limits
 from convotree.settings.live import LiveSettings
 from convotree.settings.memory import MemorySettings
 from convotree.settings.search import SearchSettings
+from convotree.settings.serving import ServingSettings
 from convotree.settings.transfer import TransferSettings
 
 
@@ -16,6 +17,7 @@ class Settings(
     LiveSettings,
     MemorySettings,
     SearchSettings,
+    ServingSettings,
     TransferSettings,
 ):
     """The settings of a server or a command."""
