@@ -24,6 +24,11 @@ class Home:
         return self.path / "state/users.lock"
 
     @property
+    def address_lock(self) -> Path:
+        """Shared by the commands that were given the port, which must then stay the same."""
+        return self.path / "state/address.lock"
+
+    @property
     def supervisor_lock(self) -> Path:
         """Held by the one process that may start Neo4j or touch its files."""
         return self.path / "state/supervisor.lock"

@@ -8,6 +8,7 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from convotree.errors import SetupError
 from convotree.localdb.home import Home
@@ -27,11 +28,11 @@ async def share_local_database(settings: DatabaseSettings) -> AsyncIterator[Data
         with file_errors_explained():
             home = Home.create(settings.data_dir)
             installation = await Installation.fetch(home, settings)
-            while not (membership := try_lock(home.users_lock, shared=True)):  # noqa: ASYNC110
-                await asyncio.sleep(POLL_SECONDS)
+            membership = await _share(home.users_lock)
             stack.push_async_callback(_leave, installation)
             stack.enter_context(membership)
             port = await _wait_until_ready(installation)
+            stack.enter_context(await _share(home.address_lock))
             password = home.recall("password")
         if not password:
             raise SetupError(
@@ -59,6 +60,12 @@ def file_errors_explained() -> Iterator[None]:
         raise SetupError(
             f"Cannot use {error.filename or 'a file'}: {error.strerror or error}."
         ) from error
+
+
+async def _share(path: Path) -> BinaryIO:
+    while not (lock := try_lock(path, shared=True)):  # noqa: ASYNC110
+        await asyncio.sleep(POLL_SECONDS)
+    return lock
 
 
 async def _wait_until_ready(installation: Installation) -> int:

@@ -15,7 +15,7 @@ import psutil
 from convotree.errors import SetupError
 from convotree.localdb.home import Home
 from convotree.localdb.installation import Installation
-from convotree.localdb.locks import try_lock
+from convotree.localdb.locks import is_free, try_lock
 
 POLL_SECONDS = 0.2
 STOP_SECONDS = 60
@@ -26,10 +26,6 @@ EXIT_CAUSES = {2: "its store is in use or damaged", 3: "there is too little memo
 
 def supervise(installation: Installation) -> None:
     home = installation.home
-    # A Neo4j that outlived its supervisor is adopted as it runs.
-    if home.process() is None:
-        installation.configure(_choose_port(home))
-        installation.set_password()
     child, was_ready = None, False
     while not (no_users := try_lock(home.users_lock)):
         if child and child.poll() is None:
@@ -37,7 +33,10 @@ def supervise(installation: Installation) -> None:
         elif child and not was_ready:
             cause = EXIT_CAUSES.get(child.returncode, f"exit status {child.returncode}")
             raise SetupError(f"Neo4j did not start ({cause}): see {home.console_log}")
+        # A Neo4j that outlived an earlier supervisor is adopted as it runs.
         elif home.process() is None:
+            installation.configure(_choose_port(home))
+            installation.set_password()
             child, was_ready = installation.start(), False
         time.sleep(POLL_SECONDS)
     with no_users:
@@ -63,8 +62,9 @@ def _stop(home: Home) -> None:
 
 
 def _choose_port(home: Home) -> int:
-    """The port of the last run if it is free, since commands may still hold that address."""
     last = home.recall("port")
+    if last and not is_free(home.address_lock):
+        return int(last)
     for port in ([int(last)] if last else []) + random.sample(PORTS, 100):
         with suppress(OSError):
             socket.create_server(("127.0.0.1", port)).close()
