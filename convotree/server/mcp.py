@@ -1,15 +1,16 @@
-"""The MCP endpoint."""
+"""The route of MCP. Its SDK takes over a second to import, so that waits for the first request."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import asyncio
+from importlib import import_module
 
-from starlette.routing import BaseRoute
-
-from convotree.operations.runtime import Runtime
-
-routes: list[BaseRoute] = []
+from starlette.routing import BaseRoute, Route
+from starlette.types import Receive, Scope, Send
 
 
-@asynccontextmanager
-async def running(runtime: Runtime) -> AsyncIterator[None]:
-    yield
+class _Endpoint:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        module = await asyncio.to_thread(import_module, "convotree.server.mcp_server")
+        await module.answer(scope, receive, send)
+
+
+routes: list[BaseRoute] = [Route("/mcp", _Endpoint(), methods=["POST"])]
