@@ -29,6 +29,8 @@ JAVA_OPTIONS = (
 # Left to its defaults, Neo4j would open HTTP, report usage and broadcast on the local network.
 CONFIGURATION = (
     "server.bolt.enabled=true",
+    # On loopback a dead peer shows at once, and the timeout costs the driver a task for each read.
+    "server.bolt.connection_keep_alive_for_requests=OFF",
     "server.bolt.telemetry.enabled=false",
     "server.http.enabled=false",
     "server.https.enabled=false",

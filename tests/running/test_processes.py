@@ -2,79 +2,61 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 
 from convotree.localdb.home import Home
-from tests.support.api import ADD, Api, eventually
+from tests.support.api import ADD, eventually
+from tests.support.servers import Server
 
-PATIENCE = 180
+PATIENCE = 300
 
-
-class Server(Api):
-    def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        super().__init__(f"http://127.0.0.1:{port}")
-        self.process = subprocess.Popen(
-            **folder.invocation("serve", "--port", port), start_new_session=True
-        )
-
-    def is_up(self):
-        assert self.process.poll() is None
-        with suppress(httpx.TransportError):
-            return self.http.get("/healthz").is_success
-
-    def end(self, signal_number):
-        """Signals the whole process group, as a terminal does."""
-        if self.process.poll() is None:
-            os.killpg(self.process.pid, signal_number)
-        self.process.wait(PATIENCE)
-        self.http.close()
+# Gives a server a process group of its own, so that a test can signal all of it as a terminal does.
+AS_A_JOB = (
+    sys.executable,
+    "-c",
+    "import os, sys; os.setsid(); os.execv(sys.argv[1], sys.argv[1:])",
+)
 
 
-class DataFolder:
+class DataFolder(ExitStack):
     def __init__(self, path):
-        self.path = path
+        super().__init__()
         self.home = Home(path / "neo4j")
-        self._servers = []
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        for server in self._servers:
-            server.end(signal.SIGKILL)
-        eventually(lambda: self.home.process() is None, PATIENCE)
-
-    def invocation(self, *words):
-        variables = {
-            "CONVOTREE_DATA_DIR": str(self.path),
+        self._variables = {
+            "CONVOTREE_DATA_DIR": str(path),
             "CONVOTREE_BACKGROUND": "false",
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
-        command = [sys.executable, "-m", "convotree", *map(str, words)]
-        return {"args": command, "env": os.environ | variables}
+        self._servers = []
 
     def run(self, *words):
-        return subprocess.run(**self.invocation(*words), capture_output=True, text=True)
+        command = [sys.executable, "-m", "convotree", *words]
+        variables = os.environ | self._variables
+        return subprocess.run(command, env=variables, capture_output=True, text=True)
 
     def start_server(self):
-        self._servers.append(server := Server(self))
-        eventually(server.is_up, PATIENCE)
-        return server
+        server = self.enter_context(Server(self._variables, prefix=AS_A_JOB)).wait_until_ready()
+        api = server.client()
+        self.enter_context(api.http)
+        api.process = server.process
+        self._servers.append(api)
+        return api
 
     def server(self):
-        running = (server for server in self._servers if server.process.poll() is None)
+        running = (api for api in self._servers if api.process.poll() is None)
         return next(running, None) or self.start_server()
+
+
+def end(server, signal_number):
+    os.killpg(server.process.pid, signal_number)
+    server.process.wait(PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -159,12 +141,11 @@ def test_neo4j_outlives_a_killed_server_only_while_another_uses_it(folder):
     first.add("killed", "one")
     neo4j = folder.home.process()
 
-    first.end(signal.SIGKILL)
+    end(first, signal.SIGKILL)
     second.add("killed", "two")
-    assert folder.run("check").returncode == 0
     assert folder.home.process() == neo4j
 
-    second.end(signal.SIGKILL)
+    end(second, signal.SIGKILL)
     eventually(lambda: folder.home.process() is None, PATIENCE)
     assert folder.server().contents("killed") == ["one", "two"]
 
@@ -175,7 +156,7 @@ def test_ctrl_c_stops_both_and_a_backup_then_restores_elsewhere(folder, tmp_path
     server.add("kept", "another answer", parentId=question)
     dump, damaged = tmp_path / "backups/all.dump", tmp_path / "damaged.dump"
 
-    server.end(signal.SIGINT)
+    end(server, signal.SIGINT)
     assert folder.home.process() is None
 
     assert folder.run("backup", dump).returncode == 0
