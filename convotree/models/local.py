@@ -17,6 +17,7 @@ _WEIGHT_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx")
 _MAX_TOKENS = 256
 _MAX_CHARACTERS = 16 * _MAX_TOKENS
 _TEXTS_PER_TURN = 8
+_FEW_TEXTS = 4
 _RELOAD_AFTER_SECONDS = 30
 _BACKGROUND_NICENESS = 5
 
@@ -46,9 +47,11 @@ class LocalEmbedder:
     async def embed_documents(self, texts: Sequence[str]) -> Vectors:
         encoder = await self._encoder()
         vectors = np.empty((len(texts), encoder.dimensions), np.float32)
+        # A few texts are a live conversation's, and a search may be waiting for them.
+        thread = self._query_thread if len(texts) <= _FEW_TEXTS else self._document_thread
         for start in range(0, len(texts), _TEXTS_PER_TURN):
             turn = slice(start, start + _TEXTS_PER_TURN)
-            work = self._document_thread.submit(list, map(encoder.encode, texts[turn]))
+            work = thread.submit(list, map(encoder.encode, texts[turn]))
             vectors[turn] = await asyncio.wrap_future(work)
         return vectors
 

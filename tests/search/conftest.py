@@ -5,7 +5,13 @@ from tests.support.api import hosted
 from tests.support.cohere_double import CohereDouble
 
 # A search's wait is generous here, so that a loaded machine fails no test.
-WORKING = {"background": True, "poll_seconds": 0.1, "retry_seconds": 0.05, "index_wait_seconds": 25}
+WORKING = {
+    "background_extractor": "none",
+    "background": True,
+    "poll_seconds": 0.1,
+    "retry_seconds": 0.05,
+    "index_wait_seconds": 25,
+}
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""How well and how smoothly search works, through the GraphQL API."""

@@ -1,0 +1,73 @@
+"""A `convotree serve` with the default model, and the calls that these benchmarks share."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.speed.convotree_side import convotree_server
+from benchmarks.speed.graphql_side import GraphQLSide
+
+note = partial(print, file=sys.stderr, flush=True)
+
+
+@asynccontextmanager
+async def serving(folder: Path | None) -> AsyncIterator[GraphQLSide]:
+    """With a folder, the database stays for the next run."""
+    with TemporaryDirectory(prefix="convotree-search-") as temporary:
+        data_dir = (folder or Path(temporary)).resolve()
+        data_dir.mkdir(parents=True, exist_ok=True)
+        async with convotree_server(data_dir) as server:
+            yield server
+
+
+async def store_once(
+    server: GraphQLSide, session: str, messages: list[dict[str, str]], user: str | None = None
+) -> None:
+    """Each message's `externalId` makes this safe to repeat on a database that was kept."""
+    for start in range(0, len(messages), 1000):
+        await server.ask(
+            """mutation($session: ID!, $user: String, $messages: [MessageInput!]!) {
+              addMessages(
+                sessionId: $session, userId: $user, messages: $messages, extractEntities: false
+              ) { id }
+            }""",
+            session=session,
+            user=user,
+            messages=messages[start : start + 1000],
+        )
+
+
+async def until_indexed(server: GraphQLSide) -> None:
+    """Asks seldom, since counting a large backlog is work too."""
+    while left := await pending(server):
+        note(f"{left:,} messages wait for indexing")
+        await asyncio.sleep(min(1 + left / 1000, 60))
+
+
+async def pending(server: GraphQLSide) -> int:
+    return (await server.ask("{ status { pendingIndexing } }"))["status"]["pendingIndexing"]
+
+
+async def top_ten(
+    server: GraphQLSide, query: str, mode: str, user: str | None = None
+) -> list[dict]:
+    data = await server.ask(
+        """query($query: String!, $mode: SearchMode!, $user: String) {
+          searchMessages(query: $query, mode: $mode, userId: $user, limit: 10) {
+            unindexedCount warning hits { message { id externalId } }
+          }
+        }""",
+        query=query,
+        mode=mode,
+        user=user,
+    )
+    result = data["searchMessages"]
+    if result["unindexedCount"] or result["warning"]:
+        raise RuntimeError(
+            f"The search was incomplete: {result['warning'] or 'not all is indexed'}"
+        )
+    return [hit["message"] for hit in result["hits"]]
