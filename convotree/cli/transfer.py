@@ -13,12 +13,11 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 
 from convotree.cli.running import with_runtime
+from convotree.cli.terminal import printable, progress_of, warn
 from convotree.errors import ConvotreeError, SetupError
 from convotree.formats.names import ExportFormat, ImportFormat
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from convotree.formats.importing import Import
     from convotree.operations.runtime import Caller, Runtime
 
@@ -47,28 +46,22 @@ def import_(
 
     async def load(runtime: "Runtime") -> "Import":
         run = Import(_caller(runtime, tenant), user, only)
-        with _progress() as progress:
-            for path in paths:
-                task = progress.add_task(_printable(path.name), total=1, count="")
-                with ExitStack() as resources:
-                    unpacker = Unpacker(runtime.settings, resources)
-                    try:
-                        is_piped = str(path) == "-"
-                        sources = (
-                            unpacker.stream("-", sys.stdin.buffer)
-                            if is_piped
-                            else unpacker.path(path)
-                        )
-                    except ConvotreeError as error:
-                        _warn(run.reject(Rejection(str(path), None, error)))
-                        sources = []
-                    async with aclosing(run.run(sources)) as batches:
-                        async for refused in batches:
-                            for rejection in refused:
-                                _warn(rejection)
-                            count = f"{run.messages + run.existing:,} messages"
-                            progress.update(task, completed=run.progress, count=count)
-                progress.remove_task(task)
+        for path in paths:
+            with ExitStack() as resources, progress_of(printable(path.name)) as show:
+                unpacker = Unpacker(runtime.settings, resources)
+                try:
+                    is_piped = str(path) == "-"
+                    sources = (
+                        unpacker.stream("-", sys.stdin.buffer) if is_piped else unpacker.path(path)
+                    )
+                except ConvotreeError as error:
+                    warn(run.reject(Rejection(str(path), None, error)))
+                    continue
+                async with aclosing(run.run(sources)) as batches:
+                    async for refused in batches:
+                        for rejection in refused:
+                            warn(rejection)
+                        show(run.progress, f"{run.messages + run.existing:,} messages")
         return run
 
     run = with_runtime(load)
@@ -80,7 +73,7 @@ def import_(
             f" Already stored: {run.existing:,} message(s). Rejected: {run.rejected:,} record(s)."
         )
     if run.messages:
-        _warn("The server indexes new messages for search, in the background, when it runs.")
+        warn("The server indexes new messages for search, in the background, when it runs.")
     if run.rejected:
         raise typer.Exit(1)
 
@@ -118,37 +111,35 @@ def export(
     with_runtime(write)
 
 
+@app.command()
+def migrate(
+    tenant: Tenant = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print what would change, and change nothing.")
+    ] = False,
+) -> None:
+    """Adopt the conversations that neo4j-agent-memory wrote to this database."""
+    from convotree.operations.adoption import adopt_all
+
+    async def adopt(runtime: "Runtime") -> None:
+        caller = _caller(runtime, tenant)
+        sessions = messages = 0
+        async for plan in adopt_all(caller, dry_run=dry_run):
+            sessions, messages = sessions + 1, messages + len(plan.messages)
+            typer.echo(printable(str(plan)))
+        typer.echo(
+            f"{'Would adopt' if dry_run else 'Adopted'} {messages:,} message(s)"
+            f" in {sessions:,} session(s), for the tenant {caller.store.tenant!r}."
+        )
+
+    with_runtime(adopt)
+
+
 def _caller(runtime: "Runtime", tenant: str | None) -> "Caller":
     from convotree.inputs import checked_id
 
     name = runtime.settings.default_tenant if tenant is None else tenant
     return runtime.caller(checked_id(runtime.settings, name, "--tenant"))
-
-
-def _printable(text: str) -> str:
-    """Names in a file must not act on the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def _warn(message: object) -> None:
-    print(_printable(str(message)), file=sys.stderr)
-
-
-def _progress() -> "Progress":
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False)
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TextColumn("{task.fields[count]}"),
-        progress.TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
 
 
 @contextmanager
@@ -170,4 +161,4 @@ def _opened(path: Path | None) -> Iterator[IO[bytes] | BufferedIOBase]:
                 yield file
             draft.replace(target)
     except OSError as error:
-        raise SetupError(f"Cannot write {_printable(str(path))}: {error.strerror}.") from None
+        raise SetupError(f"Cannot write {printable(str(path))}: {error.strerror}.") from None

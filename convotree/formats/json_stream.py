@@ -76,12 +76,14 @@ class JsonStream:
                 value, end = _decode(self._text, self._at)
                 break
             except json.JSONDecodeError as error:
-                held = len(self._text) - self._at
+                start, held = self._at, len(self._text) - self._at
                 near_end = len(self._text) - error.pos < _LONGEST_TOKEN
                 if not (near_end or error.msg.startswith("Unterminated")):
-                    raise self._syntax_error(error) from None
+                    raise self._syntax_error(error, start) from None
                 self._check_size(held)
                 if not self._read(min(3 * held, limit + 1 - held)):
+                    if near_end and error.doc[error.pos :].strip():
+                        raise self._syntax_error(error, start) from None
                     raise BadInputError("The file ends in the middle of this record.") from None
             except (RecursionError, ValueError):
                 raise BadInputError("It is nested too deeply, or a number is too long.") from None
@@ -95,8 +97,8 @@ class JsonStream:
     def _check_size(self, size: int) -> None:
         self._settings.check("max_import_record_bytes", size, "The record's size in bytes")
 
-    def _syntax_error(self, error: json.JSONDecodeError) -> BadInputError:
-        line = self._line + self._text.count("\n", self._at, error.pos)
+    def _syntax_error(self, error: json.JSONDecodeError, start: int) -> BadInputError:
+        line = self._line + error.doc.count("\n", start, error.pos)
         return BadInputError(f"Not valid JSON: {error.msg.removesuffix(' at')} on line {line}.")
 
     def _skip_record(self) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +18,7 @@ from convotree.settings.limits import Limits
 
 ID_FIELDS = ("conversation_id", "session_id", "thread_id")
 _USUAL_FIELDS = ("messages", "conversations", "conversation", "traj", "trajectory", "history")
+_MAX_DEPTH = 2
 _SOURCES = {"messages": "openai", "conversations": "sharegpt", "items": "sharegpt"}
 
 
@@ -43,17 +45,24 @@ def recognizes(record: JsonObject) -> bool:
     return _path_to_turns(record) is not None
 
 
-def _path_to_turns(record: JsonObject, depth: int = 2) -> tuple[str, ...] | None:
+def _path_to_turns(record: JsonObject) -> tuple[str, ...] | None:
+    """Of several lists, the one under a usual name, or else the longest."""
+    found = max(_lists_of_turns(record, _MAX_DEPTH), default=None)
+    return found[-1] if found else None
+
+
+def _lists_of_turns(
+    record: JsonObject, depth: int
+) -> Iterator[tuple[bool, int, int, tuple[str, ...]]]:
     """Frameworks put the list under a name of their own, and some within an object or two."""
-    usual = [field for field in _USUAL_FIELDS if field in record]
-    for field in (*usual, *sorted(record)):
-        turns = _parsed(record[field]) if field in usual else record[field]
+    for field, value in record.items():
+        is_usual = field in _USUAL_FIELDS
+        turns = _parsed(value) if is_usual else value
         if isinstance(turns, list) and any(map(is_turn, turns[:3])):
-            return (field,)
-    for field in sorted(record) if depth else ():
-        if isinstance(record[field], dict) and (path := _path_to_turns(record[field], depth - 1)):
-            return (field, *path)
-    return None
+            yield is_usual, depth, len(turns), (field,)
+        elif isinstance(value, dict) and depth:
+            for is_usual, level, length, path in _lists_of_turns(value, depth - 1):
+                yield is_usual, level, length, (field, *path)
 
 
 def _parsed(value: object) -> object:
@@ -100,6 +109,7 @@ class ListReader:
         session = session_of(limits, owner, heading, (identity, copy), messages, len(messages) - 1)
         if run.id:
             session.spare_id = f"{source}-{digest(session.id, whole)}"
+        if run.id or session.first_slice() is not session:
             # These formats give a message no id, so it gets one for itself and all before it.
             key = ""
             for item, essence in zip(messages, said, strict=True):

@@ -9,7 +9,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from convotree.formats.fields import JsonObject, Moment, Shape, Speaker, message_with, shape_error
+from convotree.formats.fields import (
+    JsonObject,
+    Moment,
+    Shape,
+    Speaker,
+    filled,
+    message_with,
+    shape_error,
+)
 from convotree.formats.json_stream import Record
 from convotree.formats.trees import Heading, Node, tree_session
 from convotree.operations.imported import ImportedSession
@@ -26,6 +34,8 @@ class _Message(Shape):
     text: str | None
     created_date: Moment = None
     model_name: str | None = None
+    rank: int | None = None
+    deleted: bool | None = None
     replies: list[Any] | None = None
 
 
@@ -42,6 +52,8 @@ def recognizes(record: JsonObject) -> bool:
 
 
 def is_loose_message(record: JsonObject) -> bool:
+    if "message_tree_id" in record:
+        return "text" in record and "prompt" not in record
     return "message_id" in record and "text" in record and "role" in record
 
 
@@ -54,7 +66,8 @@ def read(record: JsonObject, limits: Limits, owner: str | None) -> ImportedSessi
             source.parent_id,
             message_with(
                 limits,
-                {key: value for key, value in source.rest.items() if key not in _TREE_FIELDS},
+                {key: value for key, value in source.rest.items() if key not in _TREE_FIELDS}
+                | filled({"rank": source.rank, "deleted": source.deleted}),
                 role=source.role,
                 content=source.text,
                 usage=Usage(source.model_name),
@@ -85,10 +98,8 @@ def _walk(tops: Sequence[object]) -> Iterator[_Message]:
 def _best_leaf(messages: Sequence[_Message]) -> str | None:
     """The tree has no head, so follow the reply that its reviewers ranked first."""
 
-    def standing(message: _Message) -> tuple[bool, float]:
-        rank = message.rest.get("rank")
-        place = rank if isinstance(rank, int | float) else len(messages)
-        return message.rest.get("deleted") is True, place
+    def standing(message: _Message) -> tuple[bool, int]:
+        return bool(message.deleted), len(messages) if message.rank is None else message.rank
 
     replies = defaultdict(list)
     for message in messages:
@@ -134,5 +145,5 @@ class LooseMessages:
             messages = [json.loads(body) for body in bodies]
             top = next((m for m in messages if not m.get("parent_id")), messages[0])
             tree = {name: top.get(name) for name in _TREE_FIELDS} | {"prompt": messages}
-            tree["message_tree_id"] = tree["message_tree_id"] or top["message_id"]
+            tree["message_tree_id"] = tree["message_tree_id"] or top.get("message_id")
             yield Record(f"the tree from {places[0]}", tree, sum(map(len, bodies)))

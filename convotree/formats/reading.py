@@ -126,7 +126,7 @@ def _run_of_turns(record: Record) -> tuple[object, ...] | None:
     value = record.value
     if not isinstance(value, dict) or not message_lists.is_turn(value):
         return None
-    if oasst.is_loose_message(value):
+    if oasst.is_loose_message(value) or _format_of(value):
         return None
     return record.list_number, *map(value.get, message_lists.ID_FIELDS)
 

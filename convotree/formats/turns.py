@@ -105,6 +105,8 @@ class TurnReader:
             if call
         ]
         text, parts = (content, None) if isinstance(content, str) else (None, content)
+        if isinstance(parts, dict) and isinstance(parts.get("parts"), list):
+            parts = parts["parts"]
         if isinstance(parts, dict):
             text, parts = (arguments_text(parts), None) if role is Role.TOOL else (None, [parts])
         if parts:

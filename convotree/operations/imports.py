@@ -1,4 +1,4 @@
-"""Storing conversations from a file. Each is stored whole or not at all, and only once."""
+"""Storing conversations from a file. A second run stores only what the first did not."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -7,7 +7,7 @@ from functools import partial
 from uuid import UUID, uuid4, uuid5
 
 from convotree.errors import ConflictError, ConvotreeError, LimitExceededError
-from convotree.operations.imported import ImportedSession, digest
+from convotree.operations.imported import ImportedSession, digest, slice_length
 from convotree.records import Session
 from convotree.store import imports, sessions, tree
 from convotree.store.database import StatementError
@@ -21,17 +21,21 @@ class Stored:
     is_new: bool
     added: int
     existing: int
+    has_more: bool = False
 
 
 async def store_sessions(
     store: Store, batch: Sequence[ImportedSession]
 ) -> list[Stored | ConvotreeError]:
     found = await imports.marks(store, [source.id for source in batch])
-    absent = {source.id: source for source in reversed(batch) if source.id not in found}
+    absent: dict[str, ImportedSession] = {}
+    for source in batch:
+        if source.id not in found and source.first_slice() is source:
+            absent.setdefault(source.id, source)
     created: set[str] = set()
     # A batch that is too large, or that races for a message id, goes in one by one below.
     with suppress(LimitExceededError, StatementError):
-        created = await _create(store, dict(reversed(absent.items())))
+        created = await _create(store, absent)
 
     outcomes: list[Stored | ConvotreeError] = []
     for source in batch:
@@ -97,8 +101,12 @@ def _mark(source: ImportedSession) -> ImportMark:
 async def _store_alone(store: Store, source: ImportedSession) -> Stored | ConvotreeError:
     try:
         for session_id in filter(None, (source.id, source.spare_id)):
-            if stored := await store.transaction(partial(_store_as, session_id, source), seconds=0):
-                return stored
+            work, slices = partial(_store_as, session_id, source), []
+            while stored := await store.transaction(work, seconds=0):
+                slices.append(stored)
+                if not stored.has_more:
+                    added = sum(each.added for each in slices)
+                    return Stored(session_id, slices[0].is_new, added, len(source.messages) - added)
     except LimitExceededError as error:
         return error
     return ConflictError("Its session id is taken by another conversation or another owner.")
@@ -108,8 +116,9 @@ async def _store_as(session_id: str, source: ImportedSession, transaction: Store
     """None if the id belongs to another conversation."""
     session = await sessions.lock(transaction, session_id)
     if not session:
-        if await _create(transaction, {session_id: source}):
-            return Stored(session_id, True, len(source.messages), 0)
+        first = source.first_slice()
+        if await _create(transaction, {session_id: first}):
+            return Stored(session_id, True, len(first.messages), 0, first is not source)
         session = await sessions.lock(transaction, session_id)
     if not session or source.user_id not in (None, session.user_id):
         return None
@@ -119,8 +128,13 @@ async def _store_as(session_id: str, source: ImportedSession, transaction: Store
     ids = await _matches(transaction, session, source)
     if source.spare_id and not _is_version_of(source, session, mark, ids):
         return None
-    added = await _merge(transaction, session, source, mark, ids)
-    return Stored(session_id, False, added, len(source.messages) - added)
+    drafts = await _missing(transaction, session, source, ids)
+    count = slice_length(draft.message for draft in drafts)
+    has_more = count < len(drafts)
+    if has_more:
+        source = source.up_to(ids.index(drafts[count].id))
+    await _merge(transaction, session, source, mark, ids[: len(source.messages)], drafts[:count])
+    return Stored(session_id, False, count, len(source.messages) - count, has_more)
 
 
 async def _matches(store: Store, session: Session, source: ImportedSession) -> list[str | None]:
@@ -152,13 +166,13 @@ async def _merge(
     session: Session,
     source: ImportedSession,
     mark: ImportMark,
-    ids: list[str | None],
-) -> int:
+    ids: Sequence[str | None],
+    drafts: Sequence[Draft],
+) -> None:
     """Add what is missing. The head and the title follow the file unless they were changed here."""
-    drafts = await _missing(transaction, session, source, ids)
     is_newer = bool(mark.import_time) and (source.updated_at or "") > (mark.import_time or "")
     if not drafts and not is_newer:
-        return 0
+        return
     is_older = (source.updated_at or "") < (mark.import_time or "")
     await imports.extend(transaction, session, drafts, mark if is_older else _mark(source))
 
@@ -176,9 +190,8 @@ async def _merge(
         transaction,
         session,
         source.title if title_follows else session.title,
-        updated_at if updated_at > session.updated_at else settled.updated_at,
+        updated_at if updated_at >= session.updated_at else settled.updated_at,
     )
-    return len(drafts)
 
 
 async def _missing(
@@ -192,11 +205,12 @@ async def _missing(
     pairs = zip(source.messages, ids, strict=True)
     taken = await imports.taken_ids(transaction, [m.id for m, found in pairs if m.id and not found])
     drafts: list[Draft] = []
+    sequence = session.last_sequence
     for place, new_id in enumerate(_new_ids(transaction, session.id, source, taken)):
         item = source.messages[place]
         parent_id = None if item.parent is None else ids[item.parent]
         if not ids[place] and place not in above_stored:
-            sequence = session.last_sequence + len(drafts) + 1
+            sequence = max(sequence + 1, item.sequence or 0)
             drafts.append(Draft(new_id, parent_id, sequence, item.message))
             ids[place] = new_id
         ids[place] = ids[place] or parent_id

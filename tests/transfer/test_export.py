@@ -5,7 +5,7 @@ import httpx
 import pytest
 from markdown_it import MarkdownIt
 
-from convotree.operations import exports
+from convotree.operations import exports, imported
 from tests.support import histories
 from tests.support.histories import chat, jsonl
 
@@ -41,7 +41,11 @@ def history(api, load):
     api.run("mutation($id: ID!) { selectBranch(messageId: $id) { id } }", id=leaf)
 
 
-def test_our_export_round_trips_every_field(api, command, history, stored, tmp_path):
+@pytest.mark.parametrize("slice_size", [10_000, 2])
+def test_our_export_round_trips_every_field(
+    api, command, history, stored, tmp_path, monkeypatch, slice_size
+):
+    monkeypatch.setattr(imported, "_SLICE_MESSAGES", slice_size)
     before, path = stored(), tmp_path / "all.jsonl.gz"
     assert command("export", "-o", path).exit_code == 0
     assert gzip.decompress(path.read_bytes()) == api.http.get("/export").content

@@ -2,6 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from convotree.errors import UnavailableError
+from convotree.operations import imported
+from convotree.store import imports
 from tests.support import histories
 from tests.support.histories import chat, chatgpt_chat, chatgpt_node, jsonl, tide_nodes, tides
 
@@ -99,6 +102,21 @@ def test_a_list_with_an_id_grows_in_its_session(api, load):
     assert counts(load(chat("Hi", "Hello", "Bye", id="run-1"))) == (0, 1, 2)
     assert counts(load(chat("Hi", id="run-1"))) == (0, 0, 1)
     assert api.contents(session_id) == ["Hi", "Hello", "Bye"]
+
+
+def test_a_long_session_that_was_broken_off_between_slices_is_finished(api, load, monkeypatch):
+    async def down(*_):
+        raise UnavailableError("Neo4j cannot be reached. Try again.")
+
+    texts = [str(n) for n in range(8)]
+    monkeypatch.setattr(imported, "_SLICE_MESSAGES", 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(imports, "extend", down)
+        assert api.http.post("/import", json=chat(*texts)).status_code == 503
+    assert api.damage() == []
+    outcome = load(chat(*texts))
+    assert counts(outcome) == (0, 5, 3)
+    assert (api.contents(*outcome["sessionIds"]), api.damage()) == (texts, [])
 
 
 def test_each_owner_gets_a_session_of_their_own(load, stored):

@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from convotree.cli import terminal
 from convotree.errors import UnavailableError
 from convotree.formats import importing
 from tests.support import histories
@@ -113,6 +114,12 @@ def test_a_file_of_another_kind_gets_one_line(api, command, saved, content, caus
     response = api.http.post("/import", content=content)
     assert response.status_code == 400
     assert cause in response.json()["errors"][0]["message"]
+
+
+def test_a_log_gets_lines_of_progress(command, saved, monkeypatch):
+    monkeypatch.setattr(terminal, "_LOG_SECONDS", 0)
+    result = command("import", saved(chat("Hi", "Hello"), "chat.json"))
+    assert result.stderr.startswith("chat.json: 100%, 2 messages\n")
 
 
 def test_a_missing_file_does_not_stop_the_others(command, saved):

@@ -174,6 +174,7 @@ LANGCHAIN = [
         pytest.param({"run": {"log": RESPONSES}}, id="Responses items, nested"),
         pytest.param({"simulations": [{"messages": ANTHROPIC}]}, id="Anthropic blocks, wrapped"),
         pytest.param({"messages": json.dumps(LANGCHAIN)}, id="LangChain, as a string"),
+        pytest.param({"examples": [ASK] * 5, "body": {"messages": LEGACY}}, id="two lists"),
         pytest.param(LEGACY, id="bare list"),
         pytest.param([LEGACY], id="list of lists"),
         pytest.param(jsonl(*LEGACY), id="a message a line"),

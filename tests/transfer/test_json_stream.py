@@ -85,6 +85,12 @@ def test_a_list_that_cannot_be_read_to_its_end_says_so_once(data):
     assert len(records) == 2
 
 
+def test_a_fault_at_the_very_end_is_not_taken_for_a_cut():
+    [fault] = faults(read(b'{"a": 1}\n{"a": 1,}\n')).values()
+    assert fault.startswith("Not valid JSON")
+    assert fault.endswith("on line 2.")
+
+
 def test_long_integers_stay_exact_and_nan_is_null():
     assert values(read(b'{"id": 123456789012345678901234567890, "rank": NaN}')) == [
         {"id": 123456789012345678901234567890, "rank": None}
