@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from convotree.inputs import NewMessage
 from convotree.records import JsonText, Session, Timestamp
-from convotree.store import pending
+from convotree.store import notices, pending
 from convotree.store.appends import PREVIEW_LENGTH
 from convotree.store.rows import message_properties
 from convotree.store.scope import Store
@@ -103,6 +103,7 @@ async def create(store: Store, trees: Sequence[NewTree]) -> set[str]:
     """The ids of the sessions made. One that exists is left as it is."""
     rows = await asyncio.to_thread(_tree_rows, trees)
     [(created,)] = await store.write(_CREATE, rows=rows, now=now())
+    await notices.post(store, created)
     return set(created)
 
 
@@ -132,6 +133,7 @@ async def set_heading(
         title=title,
         time=updated_at,
     )
+    await notices.post(transaction, [session.id])
 
 
 async def marks(store: Store, ids: Sequence[str]) -> dict[str, tuple[str | None, ImportMark]]:

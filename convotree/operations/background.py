@@ -9,7 +9,7 @@ from convotree.memory.job_runner import Step
 from convotree.memory.stages import Stage
 from convotree.models.cohere import PREFIX
 from convotree.models.protocols import ModelError
-from convotree.operations import embeddings, reembedding, search
+from convotree.operations import adoption, embeddings, reembedding, search
 from convotree.operations.jobs import JobStep, job_runner, workers
 from convotree.operations.runtime import Caller, Runtime, logger
 from convotree.store import backlog, spaces
@@ -17,6 +17,7 @@ from convotree.store.spaces import Space
 from convotree.version import VERSION
 
 JOB_STEPS: dict[str, JobStep] = {
+    adoption.KIND: adoption.step,
     embeddings.KIND: embeddings.step,
     reembedding.KIND: reembedding.step,
 }

@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack, aclosing
+from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
 from enum import StrEnum
 from typing import IO, TypeVar
 
@@ -18,10 +18,10 @@ from convotree.formats import exporting
 from convotree.formats.importing import Import, Rejection
 from convotree.formats.names import ExportFormat, ImportFormat
 from convotree.formats.sources import Unpacker
-from convotree.operations.runtime import Caller, log_failure
+from convotree.operations.runtime import Caller
 from convotree.server.access import caller_of
-from convotree.server.error_reports import report
-from convotree.server.responses import json_response, refusal
+from convotree.server.error_reports import masked, report
+from convotree.server.responses import json_response
 
 Name = TypeVar("Name", bound=StrEnum)
 
@@ -38,26 +38,9 @@ class _Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with AsyncExitStack() as held:
-            try:
+            with suppress(ClientDisconnect):
                 response = await self._handler(Request(scope, receive), caller_of(scope), held)
-            except ClientDisconnect:
-                return
-            except Exception as error:
-                response = refusal(_safe(error))
-            try:
                 await response(scope, receive, send)
-            except ClientDisconnect:
-                return
-            except Exception as error:
-                # A response that never ends is how HTTP tells a client that it is incomplete.
-                log_failure("A transfer", error)
-
-
-def _safe(error: Exception) -> ConvotreeError:
-    if isinstance(error, ConvotreeError):
-        return error
-    log_failure("A transfer", error)
-    return ConvotreeError("Something went wrong in the server. Its log says where.")
 
 
 async def _import(request: Request, caller: Caller, held: AsyncExitStack) -> Response:
@@ -101,7 +84,8 @@ async def _progress(run: Import, batches: AsyncIterator[object]) -> AsyncIterato
         async for _ in batches:
             yield line({**run.counts()})
     except Exception as error:
-        yield line({**_outcome(run), "done": True, "failure": report(_safe(error))})
+        failure = report(error if isinstance(error, ConvotreeError) else masked(error))
+        yield line({**_outcome(run), "done": True, "failure": failure})
     else:
         yield line({**_outcome(run), "done": True})
 

@@ -3,13 +3,7 @@ from itertools import count
 
 import pytest
 
-MESSAGE = """id externalId parentId sequence role name content parts toolCalls { id name arguments }
-    toolCallId raw status usage { model inputTokens outputTokens } metadata timestamp isActive"""
-SESSIONS = f"""{{ sessions(orderBy: CREATED_AT, orderDir: ASC) {{ nodes {{
-    id title userId metadata createdAt updatedAt messageCount inputTokens outputTokens
-    firstMessagePreview lastMessagePreview firstMessageAt lastMessageAt head {{ id content }}
-    messages(branches: ALL) {{ nodes {{ {MESSAGE} }} }}
-}} }} }}"""
+from tests.support.sessions import sessions_of
 
 
 @pytest.fixture
@@ -41,11 +35,4 @@ def load(api):
 
 @pytest.fixture
 def stored(api):
-    """Every field of every session, after a check for damage."""
-
-    def read(server=api):
-        assert server.damage() == []
-        nodes = server.run(SESSIONS)["nodes"]
-        return [session | {"messages": session["messages"]["nodes"]} for session in nodes]
-
-    return read
+    return lambda server=api: sessions_of(server)
