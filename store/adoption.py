@@ -176,7 +176,7 @@ async def chain(
             WITH i, $rows[i] AS row, $parent_ids[i] AS parent_id
             MATCH (m:Message {{id: row[0]}})
             OPTIONAL MATCH (parent:Message {{id: parent_id}})
-            WITH i, row, m, parent, [size(coalesce(m.content, '')), size(coalesce(row[3], '')), 0] AS sizes
+            WITH *, [size(coalesce(m.content, '')), size(coalesce(row[3], '')), 0] AS sizes
             SET m += {{
                 tenant: c.tenant, conversation_id: c.id, active_in: c.id, parent_id: parent.id,
                 sequence: c.last_sequence + i + 1, role: row[1], metadata: row[3],

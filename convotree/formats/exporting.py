@@ -3,13 +3,12 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 
 from convotree.formats.markdown import MarkdownWriter
+from convotree.formats.names import ExportFormat
 from convotree.formats.native import NativeWriter
 from convotree.formats.openai_chat import OpenAIWriter
-from convotree.formats.names import ExportFormat
 from convotree.operations import exports
 from convotree.operations.runtime import Caller
 from convotree.records import Branches
-
 
 WRITERS: dict[ExportFormat, type[NativeWriter | OpenAIWriter | MarkdownWriter]] = {
     ExportFormat.CONVOTREE: NativeWriter,

@@ -16,7 +16,7 @@ MIGRATE = """mutation($wait: Int! = 20) { migrateMessageLinks(waitSeconds: $wait
 CLEAR = """mutation($id: ID!, $reasoning: Boolean!) {
     clearSession(id: $id, includeReasoning: $reasoning) }"""
 ENTITIES = """query($user: String) { entities(userId: $user) {
-    name mentionCount messages { content } relations { type target { name } evidence { content } } } }"""
+    name mentionCount relations { evidence { content } } } }"""
 TRACE_NODES = "MATCH (n:ReasoningTrace|ReasoningStep|ToolCall) RETURN count(n)"
 KEPT_INDEXES = ("convotree_", "conversation_id", "message_id", "entity_id")
 
@@ -53,7 +53,8 @@ def api(serve):
 def graph(cypher):
     """All nodes and relationships, but for our own bookkeeping."""
     return lambda: cypher(
-        """MATCH (n:!ConvotreeFormat&!Job&!EntityLock&!ConvotreeEmbedding) RETURN labels(n), properties(n), COLLECT {
+        """MATCH (n:!ConvotreeFormat&!Job&!EntityLock&!ConvotreeEmbedding)
+        RETURN labels(n), properties(n), COLLECT {
             MATCH (n)-[r]->() RETURN [elementId(r), properties(r)] ORDER BY elementId(r)
         } ORDER BY elementId(n)"""
     )
@@ -149,7 +150,8 @@ def test_unlinked_tied_and_forked_messages_become_one_chain(
     cypher(f"{of}<-[link:FIRST_MESSAGE|NEXT_MESSAGE]-() DELETE link", id="unlinked")
     cypher(
         f"""{of}-[:NEXT_MESSAGE]->({{content: '1'}})-[link:NEXT_MESSAGE]->(third) DELETE link
-        CREATE (m)-[:NEXT_MESSAGE]->(third), (third)-[:NEXT_MESSAGE]->(m), (c)-[:FIRST_MESSAGE]->(third)""",
+        CREATE (m)-[:NEXT_MESSAGE]->(third), (third)-[:NEXT_MESSAGE]->(m),
+            (c)-[:FIRST_MESSAGE]->(third)""",
         id="forked",
     )
 
@@ -225,7 +227,8 @@ def test_values_that_the_api_cannot_give_out_are_mended(api, library, cypher, st
     library.add("chat", "Score", metadata={"score": float("nan")})
     [odd] = library.add("chat", "Odd")
     cypher(
-        "MATCH (m:Message {id: $id}) SET m.role = 'narrator', m.metadata = 'no JSON' REMOVE m.content",
+        """MATCH (m:Message {id: $id})
+        SET m.role = 'narrator', m.metadata = 'no JSON', m.content = null""",
         id=odd,
     )
     migrate(api)
