@@ -59,6 +59,8 @@ def read_records(
                 result = _READERS.get(kind, lists.read)(record.value, settings, owner)
             except ValidationError as error:
                 result = shape_error(error)
+            except RecursionError:
+                result = settings.exceeded("max_json_depth", "Its nesting")
             except ConvotreeError as error:
                 result = error
             yield Reading(record.place, record.size, result)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
-from typing import IO, TypeAlias
+from typing import IO, NoReturn, TypeAlias
 
 from convotree.errors import BadInputError
 from convotree.settings import Settings
@@ -58,7 +58,9 @@ class Unpacker:
         with readable():
             if path.is_dir():
                 names = [p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()]
-                return [source for name in _chosen(names) for source in self.path(path / name)]
+                return [
+                    source for name in _chosen(names) for source in self._in_folder(path / name)
+                ]
             if path.is_file():
                 return self._unpack(Source(str(path), path.stat().st_size, lambda: path.open("rb")))
             with path.open("rb") as pipe:
@@ -68,6 +70,13 @@ class Unpacker:
         with readable():
             file = stream if stream.seekable() else self._copy(stream)
             return self._unpack(_rewinding(name, file))
+
+    def _in_folder(self, path: Path) -> list[Source]:
+        """A file that cannot be unpacked fails when its turn comes, and the others still load."""
+        try:
+            return self.path(path)
+        except BadInputError as error:
+            return [Source(str(path), 0, partial(_fail, error))]
 
     def _unpack(self, source: Source, depth: int = 0) -> list[Source]:
         self._check(source.size)
@@ -89,6 +98,9 @@ class Unpacker:
             self._size += source.size
         archive = self._resources.enter_context(zipfile.ZipFile(file))
         members = [archive.getinfo(name) for name in _chosen(archive.namelist())]
+        # The other methods unpack a whole block at once, however large it turns out.
+        if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+            raise BadInputError("The archive is not packed with Deflate. Unpack it first.")
         # zipfile stops at the size that a member declares, so that size can be trusted.
         self._check(sum(member.file_size for member in members))
         return [
@@ -133,6 +145,10 @@ def readable() -> Iterator[None]:
         raise BadInputError("The file is not text in UTF-8.") from None
     except OSError as error:
         raise BadInputError(f"{error.strerror or 'The file cannot be read'}.") from None
+
+
+def _fail(error: Exception) -> NoReturn:
+    raise error
 
 
 def _rewinding(name: str, file: IO[bytes]) -> Source:

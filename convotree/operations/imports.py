@@ -123,7 +123,8 @@ async def _store_as(session_id: str, source: ImportedSession, transaction: Store
     if not session or source.user_id not in (None, session.user_id):
         return None
     _, mark = (await imports.marks(transaction, [session_id]))[session_id]
-    if mark == _mark(source) or not all(item.key for item in source.messages):
+    cannot_grow = not all(item.key for item in source.messages)
+    if mark == _mark(source) or (cannot_grow and session.message_count):
         return Stored(session_id, False, 0, len(source.messages))
     ids = await _matches(transaction, session, source)
     if source.spare_id and not _is_version_of(source, session, mark, ids):

@@ -74,6 +74,14 @@ def test_the_same_file_does_not_bring_a_deleted_leaf_back(api, load, stored):
     assert stored()[0]["messageCount"] == 5
 
 
+def test_a_session_that_was_emptied_is_filled_again(api, load, stored):
+    file = jsonl(tides(), chat("Hi", "Hello"))
+    for session_id in load(file)["sessionIds"]:
+        api.run("mutation($id: ID!) { clearSession(id: $id, keepSession: true) }", id=session_id)
+    assert counts(load(file)) == (0, 8, 0)
+    assert [session["head"]["content"] for session in stored()] == ["And the Sun?", "Hello"]
+
+
 def test_two_versions_in_one_file_are_one_session(load, stored):
     assert counts(load([tides(), newer_tides()])) == (1, 7, 6)
     assert stored()[0]["head"]["content"] == "Half as much."

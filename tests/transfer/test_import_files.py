@@ -23,9 +23,9 @@ EXPORT = {
 }
 
 
-def zipped(files):
+def zipped(files, method=zipfile.ZIP_DEFLATED):
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(buffer, "w", method) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return buffer.getvalue()
@@ -57,8 +57,11 @@ def test_an_export_is_the_same_as_a_zip_a_folder_or_its_numbered_files(command, 
 def test_any_other_folder_has_all_of_its_json_files_read(command, saved):
     saved([histories.tides()], "mixed/conversations.json")
     saved(b"Notes", "mixed/README.txt")
+    saved(gzip.compress(b"{}")[:-9], "mixed/cut.json.gz")
     folder = saved(gzip.compress(jsonl(chat("Hi"))), "mixed/more/train.jsonl.gz").parents[1]
-    assert json.loads(command("import", folder, "--json").stdout) == counts(2, 7)
+    result = command("import", folder, "--json")
+    assert json.loads(result.stdout) == counts(2, 7, rejected=1)
+    assert f"{folder}/cut.json.gz: The archive is damaged" in result.stderr
 
 
 def test_bad_records_are_named_without_their_text_and_the_rest_load(command, saved):
@@ -102,10 +105,11 @@ def test_bad_records_are_named_without_their_text_and_the_rest_load(command, sav
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "No conversation was found"),
         (b"", "it is empty"),
         (zipped({"photo.png": b""}), "no .json or .jsonl file"),
+        (zipped(EXPORT, zipfile.ZIP_BZIP2), "Unpack it first"),
         (zipped(EXPORT)[:200], "damaged"),
         (gzip.compress(jsonl(chat("Hi")))[:-12], "damaged"),
     ],
-    ids=["table", "other JSON", "picture", "empty", "other zip", "cut zip", "cut gzip"],
+    ids=["table", "other JSON", "picture", "empty", "other zip", "bzip2", "cut zip", "cut gzip"],
 )
 def test_a_file_of_another_kind_gets_one_line(api, command, saved, content, cause):
     result = command("import", saved(content))
