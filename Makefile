@@ -51,8 +51,9 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --no-deps --editable .
 	@touch $@
 
-.venv/.dev: requirements/dev.txt .venv/.runtime
+.venv/.dev: requirements/dev.txt client/pyproject.toml .venv/.runtime
 	$(BIN)/pip install --quiet --require-hashes -r requirements/dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable client
 	@touch $@
 
 .venv/.node: | .venv/.runtime

@@ -1,4 +1,5 @@
 import argparse
+import signal
 import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -61,7 +62,6 @@ async def fill(workload: Workload, server: GraphQLSide, library: Side | None, em
         await server.run("embedded batch" if embed else "batch", calls, 1, WHOLE_ROUND)
         if library:
             await library.run("batch", calls, 1, WHOLE_ROUND)
-    note("Waiting for convotree's indexing")
     await wait_until_indexed(server)
     for session in [LONG_SESSION, *workload.sessions] if library and embed else []:
         call = {"session": session, "vectors": await stored_vectors(server, session)}
@@ -119,4 +119,5 @@ async def main(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     uvloop.run(main(parse_arguments()))

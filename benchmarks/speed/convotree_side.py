@@ -4,6 +4,7 @@ import asyncio
 import sys
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from time import perf_counter
 
@@ -87,8 +88,13 @@ def convotree_server(data_dir: Path) -> AbstractAsyncContextManager[GraphQLSide]
 
 async def wait_until_indexed(server: GraphQLSide) -> None:
     """So that our background work never runs in a peer's time."""
-    while (await server.ask("{ status { pendingIndexing } }"))["status"]["pendingIndexing"]:  # noqa: ASYNC110
-        await asyncio.sleep(0.2)
+    for polls in count(1):
+        pending = (await server.ask("{ status { pendingIndexing } }"))["status"]["pendingIndexing"]
+        if not pending:
+            return
+        if polls % 50 == 0:
+            print(f"{pending:,} messages wait for indexing", file=sys.stderr)
+        await asyncio.sleep(0.3)
 
 
 async def stored_vectors(server: GraphQLSide, session: str) -> dict[str, list[float]]:
