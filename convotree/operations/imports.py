@@ -35,7 +35,7 @@ async def store_sessions(
     created: set[str] = set()
     # A batch that is too large, or that races for a message id, goes in one by one below.
     with suppress(LimitExceededError, StatementError):
-        created = await _create(store, absent)
+        created = await store.transaction(partial(_create, absent), seconds=0)
 
     outcomes: list[Stored | ConvotreeError] = []
     for source in batch:
@@ -49,7 +49,7 @@ async def store_sessions(
     return outcomes
 
 
-async def _create(store: Store, sources: dict[str, ImportedSession]) -> set[str]:
+async def _create(sources: dict[str, ImportedSession], store: Store) -> set[str]:
     if not sources:
         return set()
     own_ids = [item.id for source in sources.values() for item in source.messages if item.id]
@@ -117,7 +117,7 @@ async def _store_as(session_id: str, source: ImportedSession, transaction: Store
     session = await sessions.lock(transaction, session_id)
     if not session:
         first = source.first_slice()
-        if await _create(transaction, {session_id: first}):
+        if await _create({session_id: first}, transaction):
             return Stored(session_id, True, len(first.messages), 0, first is not source)
         session = await sessions.lock(transaction, session_id)
     if not session or source.user_id not in (None, session.user_id):

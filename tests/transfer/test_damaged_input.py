@@ -65,7 +65,7 @@ def test_any_field_may_hold_any_value(name):
     records, chance, outcomes = json.loads(json.dumps(SAMPLES[name])), random.Random(1), set()
     for container, key in list(slots(records)):
         original = container[key]
-        for container[key] in chance.sample(ODD_VALUES, 3):  # noqa: B020
+        for container[key] in chance.sample(ODD_VALUES, 3):
             for result in read(json.dumps(records).encode()):
                 outcomes.add(isinstance(result, ConvotreeError))
                 if not isinstance(result, ConvotreeError):
