@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import Scope
 
 from convotree.errors import UnavailableError
-from convotree.operations import adoption, background, housekeeping
+from convotree.operations import adoption, background, erasure, housekeeping
 from convotree.operations.runtime import Summarizer, open_runtime
 from convotree.server import graphiql, graphql_http, health, mcp, subscriptions, transfer, viewer
 from convotree.server.access import Gate, Guard
@@ -33,6 +33,8 @@ def create_app(
             if chosen.background:
                 runtime.spawn(housekeeping.warm_up(runtime))
                 runtime.spawn(housekeeping.keep_house(runtime))
+                if chosen.retention_days:
+                    runtime.spawn(erasure.enforce_retention(runtime, chosen.retention_days))
             app.state.runtime = runtime
             yield
 
