@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from convotree.store.database import Database
-
-STAGES = ("keywords", "embedding", "entities")
+from convotree.store.marks import STAGES
 
 
 class StageLoad(NamedTuple):

@@ -24,7 +24,7 @@ from convotree.server.responses import refusal
 from convotree.settings.access import is_loopback
 
 _VISIT = "convotree.visit"
-_SMALL_BODY_BYTES = 64 * 1024
+_SMALL_BYTES = 64 * 1024
 
 
 class Gate:
@@ -35,7 +35,7 @@ class Gate:
         self.keyring = Keyring(runtime)
         self.rates = Rates(runtime.settings)
         self.requests = Capacity(runtime.settings, "max_concurrent_requests")
-        self.bodies = Capacity(runtime.settings, "max_concurrent_bytes")
+        self.memory = Capacity(runtime.settings, "max_concurrent_bytes")
         self.streams = Capacity(runtime.settings, "max_streams")
 
 
@@ -46,7 +46,7 @@ class _Visit:
     gate: Gate
     authorization: str
     credential: Credential | None = None
-    body_bytes: int = 0
+    held_bytes: int = 0
     borrowed: list[tuple[Capacity, str, int]] = field(default_factory=list)
 
     def signed_in(self) -> Credential:
@@ -54,17 +54,19 @@ class _Visit:
             raise UnauthenticatedError("No credential has been given on this connection.")
         return self.credential
 
-    def borrow(self, capacity: Capacity, amount: int = 1) -> None:
+    def borrow(self, capacity: Capacity, amount: int = 1, beside: int = 0) -> None:
         holder = self.credential.id if self.credential else ""
-        capacity.take(holder, amount)
+        capacity.take(holder, amount, beside)
         self.borrowed.append((capacity, holder, amount))
 
+    def hold(self, size: int) -> None:
+        if size > self.held_bytes + _SMALL_BYTES:
+            self.borrow(self.gate.memory, size - self.held_bytes, beside=self.held_bytes)
+            self.held_bytes = size
+
     def hold_body(self, size: int) -> None:
-        """Make room for a body that has reached this size. A longer one is streamed or refused."""
-        size = min(size, self.gate.runtime.settings.max_request_bytes)
-        if size > self.body_bytes + _SMALL_BODY_BYTES:
-            self.borrow(self.gate.bodies, size - self.body_bytes)
-            self.body_bytes = size
+        """A body that is past the limit is streamed or refused, and never held whole."""
+        self.hold(min(size, self.gate.runtime.settings.max_request_bytes))
 
     def metered(self, receive: Receive) -> Receive:
         """For a body that does not state its length."""
@@ -80,6 +82,7 @@ class _Visit:
         return receive_counting
 
     def give_back(self) -> None:
+        self.held_bytes = 0
         while self.borrowed:
             capacity, holder, amount = self.borrowed.pop()
             capacity.give_back(holder, amount)
@@ -117,6 +120,11 @@ def charge(scope: Scope) -> None:
     """Count one operation on a socket against the rate limit."""
     visit = _visit_of(scope)
     visit.gate.rates.charge(visit.signed_in())
+
+
+def make_room(scope: Scope, size: int) -> None:
+    """Let a request's data grow to this many bytes. UnavailableError if others have the room."""
+    _visit_of(scope).hold(size)
 
 
 async def ended(scope: Scope) -> ConvotreeError:
@@ -160,7 +168,7 @@ class Guard:
         try:
             receive = await self._admit(scope, receive)
         except ConvotreeError as error:
-            await _turn_away(error)(scope, receive, send)
+            await turned_away(error)(scope, receive, send)
         else:
             await self._app(scope, receive, send)
         finally:
@@ -184,7 +192,8 @@ class Guard:
         return receive
 
 
-def _turn_away(error: ConvotreeError) -> Response:
+def turned_away(error: ConvotreeError) -> Response:
+    """A refusal, with the headers that tell a client what to do about it."""
     match error:
         case RateLimitedError():
             return refusal(error, 429, {"Retry-After": str(error.retry_after)})

@@ -14,10 +14,11 @@ class Capacity:
         self._held: dict[str, int] = {}
         self.in_use = 0
 
-    def take(self, holder: str, amount: int = 1) -> None:
+    def take(self, holder: str, amount: int = 1, beside: int = 0) -> None:
+        """`beside` is what the same request has taken before."""
         held, left = self._held.get(holder, 0) + amount, self._size - self.in_use - amount
         # Something larger than the whole is let in alone, or it never would be.
-        if self.in_use and left < (self._reserve if held > self._reserve else 0):
+        if self.in_use > beside and left < (self._reserve if held > self._reserve else 0):
             raise UnavailableError(
                 f"The server is busy (CONVOTREE_{self._limit.upper()}). Try again shortly."
             )

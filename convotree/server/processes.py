@@ -1,7 +1,6 @@
 """The processes of `convotree serve`: their socket, their signals, and what each sets up."""
 
 import asyncio
-import gc
 import logging
 import multiprocessing
 import os
@@ -21,6 +20,7 @@ from uvicorn.supervisors import Multiprocess
 from convotree.errors import SetupError
 from convotree.server.access import Gate
 from convotree.server.app import create_app
+from convotree.server.garbage import collect_by_size
 from convotree.server.health import METRICS_FOLDER
 from convotree.server.logs import configure_logging
 from convotree.settings import Settings
@@ -88,9 +88,7 @@ def worker_app() -> Starlette:
             if parent := multiprocessing.parent_process():
                 _stop_with(parent)
                 _forget_dead_workers()
-            # A large response makes many objects, and each collection would walk all our modules.
-            gc.freeze()
-            gc.set_threshold(50_000)
+            app.state.runtime.spawn(collect_by_size())
             logger.info("Ready.")
             yield
         flush_traces()

@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic_settings import NoDecode
 
 from convotree.settings.limits import MIB
-from convotree.settings.serving import ServingSettings
+from convotree.settings.source import EnvironmentSettings
 
 
 def is_loopback(host: str) -> bool:
@@ -44,7 +44,7 @@ def _origin(origin: str) -> str:
     return origin
 
 
-class AccessSettings(ServingSettings):
+class AccessSettings(EnvironmentSettings):
     api_key: Annotated[SecretStr, Field(min_length=1)] | None = None
     default_tenant: str = "default"
     cors_origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode] = ()
@@ -61,7 +61,7 @@ class AccessSettings(ServingSettings):
     rate_limit_per_minute: PositiveInt | None = None
     user_rate_limit_per_minute: PositiveInt = 6000
     max_concurrent_requests: PositiveInt = 1024
-    max_concurrent_bytes: PositiveInt = 128 * MIB
+    max_concurrent_bytes: PositiveInt = 256 * MIB
     max_streams: PositiveInt = 10_000
 
     retention_days: PositiveFloat | None = None
