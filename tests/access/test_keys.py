@@ -7,7 +7,6 @@ from convotree.operations.keys import create_key
 from convotree.operations.runtime import Access
 from convotree.server.access import Gate
 from tests.support.api import ADD, eventually
-from tests.support.keys import keys  # noqa: F401
 
 PING = {"query": "{ sessions { totalCount } }"}
 

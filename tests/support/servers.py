@@ -16,22 +16,28 @@ import convotree
 from tests.support.api import Api, eventually
 
 
+def environment_with(variables):
+    """A developer's own database, keys and paid services stay out of it."""
+    own = ("NEO4J_", "CO_API_", "CONVOTREE_API_KEY", "CONVOTREE_JWT_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+    return kept | {"PYTHONPATH": str(Path(convotree.__file__).parents[1])} | variables
+
+
 class Server:
-    def __init__(self, variables, *options, workers=1, prefix=()):
-        """`prefix` is a command that runs the server, such as one that limits its memory."""
-        self._variables = {"PYTHONPATH": str(Path(convotree.__file__).parents[1]), **variables}
-        self._command = [*prefix, sys.executable, "-m", "convotree", "serve", *options]
+    def __init__(self, variables, *options, workers=1):
+        self._variables = variables
+        self._command = [sys.executable, "-m", "convotree", "serve", *options]
         self._workers = workers
         self._folder = TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
-        self.port = 0
+        self.url = None
         self.process = None
 
     def start(self):
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [*self._command, "--port", str(self.port), "--workers", str(self._workers)],
-                env=os.environ | self._variables,
+                [*self._command, "--port", "0", "--workers", str(self._workers)],
+                env=environment_with(self._variables),
                 cwd=self._folder.name,
                 stderr=log,
             )
@@ -43,7 +49,7 @@ class Server:
             return self.log.count('"Ready."') >= self._workers and self.is_listening()
 
         eventually(is_ready, seconds=600)
-        self.port = int(re.search(r":(\d+)/graphql", self.log)[1])
+        self.url = re.search(r"(http://\S+)/graphql", self.log)[1]
         return self
 
     def is_listening(self):
@@ -51,7 +57,7 @@ class Server:
         return any(each.status == psutil.CONN_LISTEN for each in sockets)
 
     def client(self):
-        return Api(f"http://127.0.0.1:{self.port}", key=self._variables.get("CONVOTREE_API_KEY"))
+        return Api(self.url, key=self._variables.get("CONVOTREE_API_KEY"))
 
     @property
     def log(self):
@@ -76,3 +82,12 @@ class Server:
     def __exit__(self, *_):
         self.stop()
         self._folder.cleanup()
+
+
+def variables_for(address, tenant):
+    return {
+        "NEO4J_URI": address.uri,
+        "NEO4J_USERNAME": address.username,
+        "NEO4J_PASSWORD": address.password,
+        "CONVOTREE_DEFAULT_TENANT": tenant,
+    }
