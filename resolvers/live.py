@@ -7,6 +7,7 @@ from convotree.operations import live
 from convotree.resolvers.connections import decode_cursor, encode_cursor, whole_number
 from convotree.resolvers.context import Context
 from convotree.store.changes import Change, Version
+from convotree.store.jobs import Job
 
 _LISTING = "v"
 
@@ -36,3 +37,7 @@ def session_updates(
     _: None, context: Context, *, prefix: str | None = None, user_id: str | None = None
 ) -> AsyncGenerator[live.SessionUpdate]:
     return live.session_updates(context.caller, prefix, user_id)
+
+
+def job_progress(_: None, context: Context, *, id: str) -> AsyncGenerator[Job]:
+    return live.job_progress(context.caller, id)

@@ -9,6 +9,7 @@ from strawberry.types.scalar import ScalarDefinition
 from convotree.resolvers import live
 from convotree.schema.basics import MessageRef, SessionRef
 from convotree.schema.fields import Argument, attribute, computed, field
+from convotree.schema.jobs import Job
 from convotree.store import changes
 
 Version = NewType("Version", str)
@@ -73,4 +74,10 @@ class Subscription:
         "succession may come as one.",
         prefix=Argument(str | None, "Only sessions whose id starts with this."),
         user_id=Argument(str | None, "Only this owner's sessions."),
+    )
+    job_progress = field(
+        live.job_progress,
+        Job,
+        "A job as it is now, then after each step. The stream is complete when the job has ended.",
+        id=Argument(ID, "The job's id."),
     )

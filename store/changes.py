@@ -60,13 +60,13 @@ _SINCE = f"""
         MATCH (m:Message) USING INDEX m:Message(conversation_id, changed_in)
         WHERE m.conversation_id = $conversation_id AND m.changed_in > $revision
         WITH m WHERE m.sequence <= held
-        RETURN m ORDER BY m.sequence LIMIT {PART_MESSAGES + 1}
+        RETURN m ORDER BY m.sequence LIMIT $part + 1
     }} + COLLECT {{
         MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
         WHERE m.conversation_id = c.id AND m.sequence > held
-        RETURN m ORDER BY m.conversation_id, m.sequence LIMIT {PART_MESSAGES + 1}
+        RETURN m ORDER BY m.conversation_id, m.sequence LIMIT $part + 1
     }} AS due
-    WITH c, deleted, continues, due, reduce(sum = [0, 0], m IN due[..{PART_MESSAGES}] |
+    WITH c, deleted, continues, due, reduce(sum = [0, 0], m IN due[..$part] |
         CASE WHEN sum[1] >= {_PART_CHARACTERS} THEN sum ELSE [
             sum[0] + 1,
             sum[1] + coalesce(
@@ -82,7 +82,7 @@ _SINCE = f"""
 async def since(store: Store, session_id: str, version: Version) -> Change:
     """The change that leads from `version` to the present, or the first part of a large one."""
     groups = await read_groups(
-        store, _SINCE, SESSION_ROW, session_id=session_id, **version._asdict()
+        store, _SINCE, SESSION_ROW, session_id=session_id, part=PART_MESSAGES, **version._asdict()
     )
     if not groups:
         return Change(ABSENT, True, (), (), None)

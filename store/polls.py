@@ -22,6 +22,7 @@ class HeldJob(NamedTuple):
     state: str
     processed: int
     total: int
+    error: str
 
 
 class ListQuestion(NamedTuple):
@@ -54,8 +55,9 @@ _POLL = f"""
             UNWIND list[1] AS id MATCH (c:Conversation {{tenant: list[0], session_id: id}})
             USING INDEX c:Conversation(tenant, session_id) RETURN {_LISTED}
         }} + COLLECT {{
+            UNWIND list[2] AS after
             MATCH (c:Conversation) USING INDEX c:Conversation(tenant, updated_at, session_id)
-            WHERE c.tenant = list[0] AND c.updated_at > {moment("list[2]")}
+            WHERE c.tenant = list[0] AND c.updated_at > {moment("after")}
                 AND c.session_id IS NOT NULL
             RETURN {_LISTED}
         }} AS sessions ORDER BY slot
@@ -70,7 +72,8 @@ _POLL = f"""
     }}, COLLECT {{
         UNWIND $jobs AS held
         OPTIONAL MATCH (n:Job {{tenant: held[0], id: held[2]}}) WHERE {_OWN}
-        WITH held, n WHERE n IS NULL OR [n.state, n.processed, n.total] <> held[3..]
+        WITH held, n
+        WHERE n IS NULL OR [n.state, n.processed, n.total, coalesce(n.error, '')] <> held[3..]
         RETURN held
     }}"""
 

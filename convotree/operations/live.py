@@ -6,15 +6,16 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from convotree.errors import UnavailableError
+from convotree.errors import NotFoundError, UnavailableError
 from convotree.inputs import checked_id
 from convotree.operations.list_feed import ListReader
 from convotree.operations.runtime import Caller
 from convotree.operations.watching import Watcher
 from convotree.records import Session
-from convotree.store import changes, sessions
+from convotree.store import changes, jobs, sessions
 from convotree.store.changes import ABSENT, Change, Version
-from convotree.store.polls import HeldSession
+from convotree.store.jobs import Job
+from convotree.store.polls import HeldJob, HeldSession
 from convotree.store.scope import Store
 
 T = TypeVar("T")
@@ -65,6 +66,20 @@ async def session_updates(
                 reader.has_news.clear()
             for update in zip(ids, await _read(caller, store, sessions.by_id, ids), strict=True):
                 yield SessionUpdate(*update)
+
+
+async def job_progress(caller: Caller, job_id: str) -> AsyncGenerator[Job]:
+    """The job as it is, then after each change, until it ends."""
+    store, last = caller.store, None
+    with caller.runtime.shared(Watcher).watching(store.tenant, job_id) as watch:
+        while job := await _read(caller, store, jobs.by_id, job_id):
+            if job != last:
+                yield job
+            if job.is_finished:
+                return
+            last, figures = job, (job.state.value, job.processed, job.total, job.error or "")
+            await watch.until_outdated(HeldJob(store.tenant, store.user, job_id, *figures))
+    raise NotFoundError("There is no such job.")
 
 
 async def _read(

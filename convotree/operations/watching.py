@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from convotree.operations.jobs import job_runner
 from convotree.operations.list_feed import ListFeed, ListReader
 from convotree.operations.runtime import Runtime, log_failure
 from convotree.store import notices, polls
@@ -55,13 +56,14 @@ class Watcher:
         self._queued_reads: dict[Hashable, asyncio.Task[Any]] = {}
         self._reading = asyncio.Semaphore(_READS_AT_ONCE)
         runtime.listeners.append(self._hear)
+        job_runner(runtime).listeners.append(self._wake)
 
-    def wake(self, tenant: str, watched_id: str) -> None:
+    def _wake(self, tenant: str, watched_id: str) -> None:
         for watch in self._watches.get((tenant, watched_id), ()):
             watch.woken.set()
 
     def _hear(self, tenant: str, session_id: str) -> None:
-        self.wake(tenant, session_id)
+        self._wake(tenant, session_id)
         if feed := self._feeds.get(tenant):
             feed.announced.add(session_id)
             self._feed_has_news.set()

@@ -13,11 +13,13 @@ from convotree.server import engine, graphiql
 from convotree.server.access import caller_of
 from convotree.server.documents import RequestError
 from convotree.server.error_reports import report
+from convotree.server.event_streams import event_stream
 from convotree.server.responses import json_response, refusal
 from convotree.settings.limits import Limits
 
 _JSON = "application/json"
 _GRAPHQL_JSON = "application/graphql-response+json"
+_EVENTS = "text/event-stream"
 
 
 class Parameters(NamedTuple):
@@ -38,12 +40,18 @@ async def graphql(request: Request) -> Response:
     # A page on another site cannot send this type without asking first.
     if request.method == "POST" and content_type != _JSON:
         return refusal(BadInputError(f"The Content-Type must be {_JSON}."), 415)
-    media_type = _GRAPHQL_JSON if _GRAPHQL_JSON in request.headers.get("accept", "") else _JSON
+    accept = request.headers.get("accept", "")
+    media_type = _GRAPHQL_JSON if _GRAPHQL_JSON in accept else _JSON
+    # Some clients offer to take events with every request, and want them only for subscriptions.
+    needs_events = _EVENTS in accept and "json" not in accept
     try:
-        executor = engine.prepare(caller, *await _parameters(request, caller.settings))
+        parameters = await _parameters(request, caller.settings)
+        executor = engine.prepare(caller, *parameters)
     except ConvotreeError as error:
         return refusal(error)
     except RequestError as failure:
+        if needs_events:
+            return event_stream(request.scope, engine.results(caller, *parameters))
         body = {"errors": [report(error) for error in failure.errors]}
         return json_response(body, 200 if media_type == _JSON else 400, None, media_type)
     except ClientDisconnect:
@@ -51,8 +59,10 @@ async def graphql(request: Request) -> Response:
     kind = executor.operation.operation
     if kind is OperationType.MUTATION and request.method != "POST":
         return refusal(BadInputError("A mutation must be sent with POST."), 405, {"Allow": "POST"})
+    if needs_events or (kind is OperationType.SUBSCRIPTION and _EVENTS in accept):
+        return event_stream(request.scope, engine.results(caller, *parameters))
     if kind is OperationType.SUBSCRIPTION:
-        return refusal(BadInputError("A subscription needs a WebSocket or text/event-stream."))
+        return refusal(BadInputError(f"A subscription needs a WebSocket, or Accept: {_EVENTS}."))
     return json_response(await engine.execute(executor), 200, None, media_type)
 
 
