@@ -1,6 +1,10 @@
 """Work follows the shape of a request and the size of its answer, counted in queries and hits."""
 
+from functools import partial
+
 import pytest
+
+from tests.support.hits import database_hits
 
 EVERYTHING = """query($first: Int!) { sessions(first: $first) { totalCount nodes {
   head { parent { id } } roots { id } message(externalId: "answer") { id }
@@ -14,21 +18,7 @@ EVERYTHING = """query($first: Int!) { sessions(first: $first) { totalCount nodes
 
 @pytest.fixture
 def hits(api, driver):
-    """The database hits of all the statements that a request sends."""
-
-    def total(plan):
-        return plan["dbHits"] + sum(map(total, plan.get("children", [])))
-
-    def measure(document, **variables):
-        with api.statements() as sent:
-            api.run(document, **variables)
-        assert sent
-        return sum(
-            total(driver.execute_query(f"CYPHER 5 PROFILE {statement}", parameters).summary.profile)
-            for statement, parameters in sent
-        )
-
-    return measure
+    return partial(database_hits, api, driver)
 
 
 def test_one_session_and_fifty_take_the_same_number_of_queries(api):
