@@ -4,7 +4,7 @@ BIN := .venv/bin
 GRAPHIQL := convotree/server/graphiql_page/vendor
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.venv/node/bin:$(PATH)
 
-.PHONY: serve test test-lts lint format setup bench pins clean
+.PHONY: serve test test-lts lint format setup bench faults pins clean
 
 serve: .venv/.runtime $(GRAPHIQL)
 	$(BIN)/convotree serve $(ARGS)
@@ -31,6 +31,10 @@ setup: .venv/.dev .venv/.chromium $(GRAPHIQL)
 # make bench ARGS="path/to/text.json --rows read"
 bench: .venv/.runtime .venv/.node
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# Kills servers and Neo4j under sixteen writers, for about ten minutes.
+faults: .venv/.dev
+	$(BIN)/python -m benchmarks.faults $(ARGS)
 
 # After a change of dependencies in pyproject.toml. Needs uv.
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \

@@ -153,6 +153,16 @@ def checked_timestamp(moment: datetime | None) -> Timestamp | None:
 
 def json_text(limits: Limits, value: object, field: str) -> JsonText:
     """Serialize a value, refusing one that could not come back as it was sent."""
+    try:
+        text = _encode_json(value)
+    except RecursionError:
+        raise limits.exceeded("max_json_depth", f"The nesting of {field}") from None
+    except (TypeError, ValueError):
+        raise BadInputError(f"{field} holds NaN, an infinity or another non-JSON value.") from None
+    is_too_large = utf8_size(text, field) > max(limits.max_message_bytes, limits.max_metadata_bytes)
+    # The walk is slow. What is too large is left for the caller to refuse by its own limit.
+    if is_too_large or text.count("[") + text.count("{") <= limits.max_json_depth:
+        return text
     level, depth = [value], 0
     while containers := [item for item in level if isinstance(item, dict | list)]:
         depth += 1
@@ -160,11 +170,6 @@ def json_text(limits: Limits, value: object, field: str) -> JsonText:
         level = [
             x for item in containers for x in (item.values() if isinstance(item, dict) else item)
         ]
-    try:
-        text = _encode_json(value)
-    except (TypeError, ValueError):
-        raise BadInputError(f"{field} holds NaN, an infinity or another non-JSON value.") from None
-    utf8_size(text, field)
     return text
 
 

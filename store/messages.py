@@ -10,6 +10,7 @@ from convotree.store.rows import MESSAGE_ROW, messages_from
 from convotree.store.scope import OURS, VISIBLE, Store
 
 _UNLIMITED = 2**62
+_UNANNOUNCED_BYTES = 4 * 2**20
 _EACH_KEY = "UNWIND range(0, size($keys) - 1) AS slot"
 
 EACH_MESSAGE = f"""{_EACH_KEY}
@@ -38,24 +39,31 @@ async def read_groups(
 
     Each slot comes back once, with its `header` columns and its messages.
     """
+    statement = f"""{match}
+        WITH slot, c, m LIMIT $max_rows
+        WITH slot, c, collect(m) AS page,
+            sum(CASE WHEN m.sizes IS NOT NULL THEN
+                m.sizes[0] * $weights[0] + m.sizes[1] * $weights[1] + m.sizes[2] * $weights[2]
+            END) AS size
+        WITH sum(size) AS size, sum(size(page)) AS count, collect([slot, c, page]) AS groups
+        RETURN size, count, CASE WHEN size <= $max_size AND count < $max_rows THEN
+            [group IN groups | [c IN [group[1]] |
+                [group[0], {header}, [m IN group[2] | {MESSAGE_ROW}]]
+            ][0]]
+        END"""
     reading = store.reading
     async with reading.turn if reading else nullcontext():
-        [(size, count, groups)] = await store.read(
-            f"""{match}
-            WITH slot, c, m LIMIT $max_rows
-            WITH slot, c, collect(m) AS page,
-                sum(CASE WHEN m.sizes IS NOT NULL THEN
-                    m.sizes[0] * $weights[0] + m.sizes[1] * $weights[1] + m.sizes[2] * $weights[2]
-                END) AS size
-            WITH sum(size) AS size, sum(size(page)) AS count, collect([slot, c, page]) AS groups
-            RETURN size, count, CASE WHEN size <= $max_size AND count < $max_rows THEN
-                [group IN groups | [c IN [group[1]] |
-                    [group[0], {header}, [m IN group[2] | {MESSAGE_ROW}]]
-                ][0]]
-            END""",
-            **_allowance(store),
-            **parameters,
-        )
+        given = _allowance(store) | parameters
+        if reading and reading.make_room:
+            room = reading.limits.max_response_bytes - reading.bytes_loaded
+            trial = given | {"max_size": min(room, _UNANNOUNCED_BYTES)}
+            [(size, count, groups)] = await store.read(statement, **trial)
+            if size <= room:
+                reading.make_room(reading.bytes_loaded + size)
+                if size > _UNANNOUNCED_BYTES:
+                    [(size, count, groups)] = await store.read(statement, **given)
+        else:
+            [(size, count, groups)] = await store.read(statement, **given)
         if reading:
             reading.bytes_loaded += size
             reading.limits.check("max_response_objects", count, "The response's number of objects")

@@ -28,6 +28,8 @@ class Reading:
     bytes_loaded: int = 0
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Loads take turns, so that each knows what the others have used."""
+    make_room: Callable[[int], None] | None = None
+    """Is told the request's new total before a large load, and may refuse it."""
 
 
 @dataclass(slots=True)

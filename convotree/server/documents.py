@@ -24,7 +24,7 @@ from graphql import (
     visit,
 )
 
-from convotree.errors import ConvotreeError
+from convotree.errors import ConvotreeError, LimitExceededError
 from convotree.schema.root import executable
 from convotree.server.arguments import FieldArguments
 from convotree.settings.limits import Limits
@@ -89,6 +89,8 @@ class Documents:
         except RecursionError:
             raise limits.exceeded("max_query_depth", "The query's depth") from None
         if errors := validate(executable, node):
+            if errors[0].message == "Validation aborted.":
+                raise LimitExceededError("The document repeats too many fields or fragments.")
             raise RequestError(errors)
         survey = _Survey()
         visit(node, TypeInfoVisitor(survey.types, survey))

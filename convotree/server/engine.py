@@ -13,6 +13,7 @@ from convotree.errors import ConvotreeError, LimitExceededError
 from convotree.operations.runtime import Caller, Runtime
 from convotree.resolvers.context import Context
 from convotree.schema.root import executable
+from convotree.server import bulk
 from convotree.server.documents import Document, Documents, RequestError
 from convotree.server.error_reports import masked, report
 from convotree.server.executor import LimitedExecutor
@@ -35,6 +36,7 @@ def prepare(
     """An executor with a fresh context. Raises RequestError when there is nothing to execute."""
     try:
         document = caller.runtime.shared(_documents).get(query)
+        bulk.check_lists(caller.settings, document.node, variables or {})
     except LimitExceededError as error:
         raise RequestError([error]) from None
     return _build(caller, document, variables, operation_name)

@@ -3,6 +3,7 @@
 It rests on internals, so a property test compares it with the stock executor.
 """
 
+from asyncio import Future
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeGuard
@@ -79,7 +80,7 @@ class LimitedExecutor(Executor[Any]):
         self._document = document_info
         self._memo = {} if document_info.has_directives else document_info.subfields
         self._coerced: dict[object, dict[str, Any]] = {}
-        self._objects = self._bytes = 0
+        self._objects = self._bytes = self._waits = 0
         self.overflow: LimitExceededError | None = None
 
     def _spend(self, objects: int, size: int) -> None:
@@ -88,6 +89,9 @@ class LimitedExecutor(Executor[Any]):
         self._bytes += size
         if self._objects > self._limits.max_response_objects:
             subject = "The response's number of objects"
+            self.overflow = self._limits.exceeded("max_response_objects", subject)
+        elif self._waits > self._limits.max_response_objects:
+            subject = "The response's number of fields that wait for the database"
             self.overflow = self._limits.exceeded("max_response_objects", subject)
         elif self._bytes > self._limits.max_response_bytes:
             self.overflow = self._limits.exceeded("max_response_bytes", "The response's size")
@@ -155,7 +159,11 @@ class LimitedExecutor(Executor[Any]):
             if subfield := field.extensions.get(LOOKAHEAD):
                 arguments = arguments | {"lookahead": self._look_ahead(field, node, subfield)}
             result = field.resolve(source, info, **arguments)
-            if _is_awaitable(result):
+            # What a loader has at hand needs no task, which a loop would make by the thousand.
+            if isinstance(result, Future) and result.done():
+                result = result.result()
+            elif _is_awaitable(result):
+                self._waits += 1
                 return self.complete_awaitable_value(*place, result, position_context)
             completed = self.complete_value(*place, result, position_context)
         except Exception as error:

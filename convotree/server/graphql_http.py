@@ -1,7 +1,9 @@
 """GraphQL over HTTP, by the specification of that name."""
 
+import asyncio
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from graphql import OperationType
@@ -9,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from convotree.errors import BadInputError, ConvotreeError
-from convotree.server import engine, graphiql
-from convotree.server.access import caller_of
+from convotree.server import bulk, engine, graphiql
+from convotree.server.access import caller_of, make_room
 from convotree.server.documents import RequestError
 from convotree.server.error_reports import report
 from convotree.server.event_streams import event_stream
@@ -63,7 +65,12 @@ async def graphql(request: Request) -> Response:
         return event_stream(request.scope, engine.results(caller, *parameters))
     if kind is OperationType.SUBSCRIPTION:
         return refusal(BadInputError(f"A subscription needs a WebSocket, or Accept: {_EVENTS}."))
-    return json_response(await engine.execute(executor), 200, None, media_type)
+    # A client sends again what is refused for want of room, so that must never be a mutation.
+    if kind is OperationType.MUTATION:
+        return json_response(await engine.execute(executor), 200, None, media_type)
+    executor.context_value.store.reading.make_room = partial(make_room, request.scope)
+    response = json_response(await engine.execute(executor), 200, None, media_type)
+    return bulk.within_budget(request.scope, response)
 
 
 async def _parameters(request: Request, limits: Limits) -> Parameters:
@@ -79,13 +86,18 @@ async def _body(request: Request, limits: Limits) -> bytearray:
     subject = "The request's size in bytes"
     limits.check("max_request_bytes", int(request.headers.get("content-length", 0)), subject)
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        limits.check("max_request_bytes", len(body), subject)
+    try:
+        async with asyncio.timeout(limits.max_request_seconds):
+            async for chunk in request.stream():
+                body += chunk
+                limits.check("max_request_bytes", len(body), subject)
+    except TimeoutError:
+        raise limits.exceeded("max_request_seconds", "The wait for the request's body") from None
     return body
 
 
 def parse_json(text: str | bytes | bytearray, limits: Limits) -> object:
+    bulk.check_containers(limits, text)
     # Not orjson, which would silently turn a long integer into a float.
     try:
         return json.loads(text)

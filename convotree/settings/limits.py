@@ -14,6 +14,8 @@ class Limits(EnvironmentSettings):
     max_message_bytes: PositiveInt = 8 * MIB
     max_metadata_bytes: PositiveInt = 256 * KIB
     max_json_depth: PositiveInt = 64
+    max_json_containers: PositiveInt = 2_000_000
+    max_input_items: PositiveInt = 50_000
     max_id_length: PositiveInt = 512
     max_batch_messages: PositiveInt = 1000
     max_page_size: PositiveInt = 1000
