@@ -15,6 +15,13 @@ from convotree.store.sessions import LOCK, NEXT_TICK, initial_properties, moment
 
 PREVIEW_LENGTH = 100
 
+FROM_DRAFT = f""".*, tenant: c.tenant, conversation_id: c.id,
+    timestamp: CASE WHEN draft.timestamp IS NULL THEN {moment("tick + i")}
+        ELSE datetime(draft.timestamp) END,
+    streaming_since: CASE draft.status WHEN 'streaming' THEN $now END,
+    {pending.marks("draft")}"""
+"""Entries that make a node's properties of `draft`, the `i`th new message of `c` at `tick`."""
+
 # Takes the locked `c`, its `head` or null, and `drafts`, a map of properties for each message.
 _EXTEND_HEAD = f"""
     WITH *, c.last_sequence AS base, {NEXT_TICK} AS tick
@@ -23,12 +30,8 @@ _EXTEND_HEAD = f"""
         WITH i, drafts[i] AS draft
         CREATE (c)-[:HAS_MESSAGE]->(m:Message)
         SET m = draft {{
-            .*, tenant: c.tenant, conversation_id: c.id, active_in: c.id, sequence: base + i + 1,
-            parent_id: CASE i WHEN 0 THEN head.id ELSE drafts[i - 1].id END,
-            timestamp: CASE WHEN draft.timestamp IS NULL THEN {moment("tick + i")}
-                ELSE datetime(draft.timestamp) END,
-            streaming_since: CASE draft.status WHEN 'streaming' THEN $now END,
-            {pending.marks("draft")}
+            {FROM_DRAFT}, active_in: c.id, sequence: base + i + 1,
+            parent_id: CASE i WHEN 0 THEN head.id ELSE drafts[i - 1].id END
         }}
         RETURN collect(m) AS chain,
             sum(draft.input_tokens) AS input_tokens, sum(draft.output_tokens) AS output_tokens

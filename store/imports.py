@@ -8,8 +8,8 @@ from uuid import uuid4
 
 from convotree.inputs import NewMessage
 from convotree.records import JsonText, Session, Timestamp
-from convotree.store import notices, pending
-from convotree.store.appends import PREVIEW_LENGTH
+from convotree.store import notices
+from convotree.store.appends import FROM_DRAFT, PREVIEW_LENGTH
 from convotree.store.rows import message_properties
 from convotree.store.scope import Store
 from convotree.store.sessions import NEXT_TICK, initial_properties, moment, now
@@ -55,13 +55,7 @@ _ADD_MESSAGES = f"""
         UNWIND range(0, size(row.drafts) - 1) AS i
         WITH i, row.drafts[i] AS draft
         CREATE (c)-[:HAS_MESSAGE]->(m:Message)
-        SET m = draft {{
-            .*, tenant: c.tenant, conversation_id: c.id,
-            timestamp: CASE WHEN draft.timestamp IS NULL THEN {moment("tick + i")}
-                ELSE datetime(draft.timestamp) END,
-            streaming_since: CASE draft.status WHEN 'streaming' THEN $now END,
-            {pending.marks("draft")}
-        }}
+        SET m = draft {{ {FROM_DRAFT} }}
         RETURN collect(m) AS added,
             sum(draft.input_tokens) AS input_tokens, sum(draft.output_tokens) AS output_tokens
     }}
