@@ -1,11 +1,14 @@
 """Entities and their relations."""
 
 from collections.abc import Awaitable
+from typing import Any
 
+from convotree.operations import entities as extraction
 from convotree.records import Message, Session
 from convotree.resolvers.context import Context
 from convotree.store import entities, sessions
 from convotree.store.entities import Entity, EntityFilter, Relation
+from convotree.store.jobs import Job
 
 
 def entity(_: None, context: Context, id: str) -> Awaitable[Entity | None]:
@@ -50,3 +53,7 @@ def relations(entity: Entity, context: Context, first: int) -> Awaitable[list[Re
 def evidence(relation: Relation, context: Context, first: int) -> Awaitable[list[Message]]:
     statement = (relation.source.id, relation.type, relation.target.id)
     return context.load(entities.evidence, statement, context.page_size(first))
+
+
+async def extract(_: None, context: Context, **arguments: Any) -> Job:
+    return await extraction.start(context.caller, **arguments)

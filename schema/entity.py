@@ -1,13 +1,15 @@
 """Entities, and the relations between them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import strawberry
 from strawberry import ID
 
+from convotree.operations.entities import KIND
 from convotree.resolvers import entities
 from convotree.schema.basics import MessageRef
-from convotree.schema.fields import Argument, attribute, field
+from convotree.schema.fields import Argument, attribute, computed, field
+from convotree.schema.jobs import Job, counter
 
 _EntityRef = Annotated["Entity", strawberry.lazy("convotree.schema.entity")]
 
@@ -50,3 +52,20 @@ class Entity:
         "Those that have it as source or as target, the most often stated first.",
         first=Argument(int, "How many at most.", 20),
     )
+
+
+@strawberry.type(description="Finds the entities in a session's messages.")
+class ExtractionJob(Job):
+    messages_processed = counter("messages", "Messages whose results were stored.")
+    entities_extracted = counter("mentions", "Mentions: each entity counts once in a message.")
+    entities_created = counter("entities", "How many of the mentions were an entity's first.")
+    entities_merged = computed(
+        lambda job: job.progress.get("mentions", 0) - job.progress.get("entities", 0),
+        int,
+        "How many of the mentions were of an entity that was known.",
+    )
+    relations_extracted = counter("relations", "Relations that were not known before.")
+
+    @classmethod
+    def is_type_of(cls, job: Any, _: object) -> bool:
+        return bool(job.kind == KIND)

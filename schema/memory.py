@@ -4,9 +4,12 @@ import strawberry
 from strawberry import ID
 
 from convotree.memory.turns import message_tokens
-from convotree.resolvers import entities, summaries
-from convotree.schema.entity import Entity
-from convotree.schema.fields import Argument, computed, field
+from convotree.resolvers import entities, model_context, summaries
+from convotree.schema.basics import JSON, MessageRef
+from convotree.schema.entity import Entity, ExtractionJob
+from convotree.schema.fields import Argument, attribute, computed, field
+from convotree.schema.jobs import WAIT_SECONDS
+from convotree.schema.search import SearchHit
 from convotree.schema.summary import ConversationSummary
 
 _SESSION = Argument(ID, "The session's id.")
@@ -19,6 +22,25 @@ _SUMMARIZER = Argument(
     "A key of `create_app(summarizers=...)`, or `built-in`. By default Cohere if there is a key "
     "for it, and otherwise the built-in one.",
 )
+
+
+@strawberry.type(description="The input for a model's next turn, cut to a token budget.")
+class Context:
+    messages: list[MessageRef] = attribute(
+        "The branch's leading system messages and its latest turns. A tool call always comes with "
+        "its result and its reasoning; a call that has no result yet is left out."
+    )
+    summary: str | None = attribute(
+        "Of the turns before those. Null if all fit, or no summary does."
+    )
+    recalled: list[SearchHit] = attribute("The older messages that `query` found, best first.")
+    prompt = computed(
+        model_context.prompt,
+        JSON,
+        "The whole context as `messages` for OpenAI's chat API. Calls made together are one "
+        "message, reasoning is left out, and the summary and recalled text have the user's role.",
+    )
+    token_count: int = attribute("The estimated size of `prompt`, at most `maxTokens`.")
 
 
 @strawberry.type
@@ -43,6 +65,19 @@ class SessionMemoryFields:
         list[Entity],
         "Those that its messages name most, on all branches.",
         first=Argument(int, "How many at most.", 10),
+    )
+    context = field(
+        model_context.of_session,
+        Context,
+        "What to send to a model for the next turn. It never waits for a paid model.",
+        max_tokens=Argument(
+            int, "The budget. BAD_INPUT if the system messages and the last turn exceed it.", 4000
+        ),
+        query=Argument(
+            str | None,
+            "Recall older messages about this, from this session and its owner's others.",
+        ),
+        up_to_id=Argument(ID | None, "End at this message, on whichever branch, not at the head."),
     )
 
 
@@ -83,4 +118,22 @@ class MemoryMutation:
         max_tokens=_MAX_TOKENS,
         include_entities=_INCLUDE_ENTITIES,
         summarizer=_SUMMARIZER,
+    )
+    extract_entities = field(
+        entities.extract,
+        ExtractionJob,
+        "Start a job that finds entities on all of a session's branches: with Cohere if there is a "
+        "key for it, and otherwise with spaCy. Its results replace a message's earlier ones.",
+        session_id=_SESSION,
+        batch_size=Argument(int, "How many messages make one step of its progress.", 50),
+        skip_existing=Argument(
+            bool, "Pass over messages that were read before, even if they named nothing.", True
+        ),
+        extract_relations=Argument(bool, "False leaves the relations as they are.", True),
+        user_id=Argument(
+            str | None,
+            "The user whose entities these are, for a session without an owner. If it has one, "
+            "naming another is a CONFLICT.",
+        ),
+        wait_seconds=WAIT_SECONDS,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from convotree.records import Message, Session
-from convotree.store import mentions, summaries
+from convotree.store import marks, mentions, summaries
 from convotree.store.scope import Store
 
 INDEXES = mentions.INDEXES | summaries.INDEXES
@@ -27,9 +27,9 @@ async def before_delete(transaction: Store, conversation_id: str, ids: Sequence[
 async def after_owner_set(transaction: Store, session: Session) -> None:
     """What was extracted for anyone else is taken back, and queued to be found for the owner."""
     [(ids,)] = await transaction.write(
-        """MATCH (c:Conversation {id: $id})-[:HAS_MESSAGE]->(m)
+        f"""MATCH (c:Conversation {{id: $id}})-[:HAS_MESSAGE]->(m)
         WHERE m.extracted_for <> c.user_identifier
-        SET m.entities_due = timestamp(), m.skip_entities = null RETURN collect(m.id)""",
+        SET {marks.queued("entities")}, m.skip_entities = null RETURN collect(m.id)""",
         id=session.conversation_id,
     )
     await mentions.forget_messages(transaction, ids)

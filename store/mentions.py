@@ -125,7 +125,8 @@ async def record(
         UNWIND $links AS row MATCH (m:Message {{id: row[0]}}) MATCH (e:Entity {{id: row[1]}})
         MERGE (m)-[said:MENTIONS]->(e) ON CREATE SET said.confidence = $confidence
         SET said.spellings = row[2], said.start_pos = row[3], said.end_pos = row[4]
-        WITH DISTINCT e {_COUNT_MENTIONS}""",
+        // Collected first, or an entity would be counted before its last mention is made.
+        WITH collect(DISTINCT e) AS mentioned UNWIND mentioned AS e {_COUNT_MENTIONS}""",
         entities=[
             {"id": e.id, "owner": e.owner, "type": e.type, "key": e.key, "spellings": e.spellings}
             for e in entities

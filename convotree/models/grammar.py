@@ -15,7 +15,7 @@ from spacy.tokens import Doc, Span, Token
 
 from convotree.models.findings import Claim, Findings, Name
 
-_TYPES = {
+ENTITY_TYPES = {
     "PERSON": "PERSON",
     "ORG": "ORGANIZATION",
     "GPE": "LOCATION",
@@ -32,7 +32,7 @@ _NICENESS = 5
 
 
 def findings_of(doc: Doc) -> Findings:
-    spans = [span for span in doc.ents if span.label_ in _TYPES and _is_named(span)]
+    spans = [span for span in doc.ents if span.label_ in ENTITY_TYPES and _is_named(span)]
     types = {span.text: _type_of(span) for span in spans}
     for span in list(_other_proper_nouns(doc)):
         spans.append(span)
@@ -59,13 +59,13 @@ def _type_of(span: Span) -> str:
     is_capitals = len(span.text) > 3 and span.text.isalpha() and span.text.isupper()
     if _COMPANY.search(span.text):
         return "ORGANIZATION"
-    return "" if is_capitals and span.label_ != "ORG" else _TYPES[span.label_]
+    return "" if is_capitals and span.label_ != "ORG" else ENTITY_TYPES[span.label_]
 
 
 def _other_proper_nouns(doc: Doc) -> Iterator[Span]:
     def is_missed(token: Token) -> bool:
         is_name = token.is_upper or (token.is_title and token.pos_ == "PROPN")
-        return is_name and token.ent_type_ not in _TYPES
+        return is_name and token.ent_type_ not in ENTITY_TYPES
 
     for missed, group in groupby(doc, key=is_missed):
         if missed:

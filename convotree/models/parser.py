@@ -12,12 +12,13 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from convotree import telemetry
 from convotree.downloads import fetch_conda_package
 from convotree.errors import SetupError
 from convotree.models.findings import Claim, Findings, Name
 from convotree.models.protocols import ModelError, ModelInputError
 
-_PACKAGE = "spacy-model-en_core_web_sm 3.8.0"
+_PACKAGE = "spacy-model-en_core_web_sm ==3.8.0"
 _PIPELINE_IN_PACKAGE = "site-packages/en_core_web_sm/en_core_web_sm-3.8.0"
 
 
@@ -30,7 +31,8 @@ class SpacyExtractor:
 
     async def find(self, texts: Sequence[str]) -> list[Findings]:
         self._model = self._model or await fetch_default_pipeline(self._cache_dir)
-        answer = await asyncio.to_thread(_process(self._model).ask, json.dumps(texts))
+        with telemetry.MODEL_CALLS("local", "entities"):
+            answer = await asyncio.to_thread(_process(self._model).ask, json.dumps(texts))
         return [
             Findings([Name(*name) for name in names], [Claim(*claim) for claim in claims])
             for names, claims in json.loads(answer)

@@ -9,7 +9,7 @@ from convotree.memory.job_runner import Step
 from convotree.memory.stages import Stage
 from convotree.models.cohere import PREFIX
 from convotree.models.protocols import ModelError
-from convotree.operations import adoption, embeddings, reembedding, search
+from convotree.operations import adoption, embeddings, entities, reembedding, search
 from convotree.operations.jobs import JobStep, job_runner, workers
 from convotree.operations.runtime import Caller, Runtime, logger
 from convotree.store import backlog, spaces
@@ -19,6 +19,7 @@ from convotree.version import VERSION
 JOB_STEPS: dict[str, JobStep] = {
     adoption.KIND: adoption.step,
     embeddings.KIND: embeddings.step,
+    entities.KIND: entities.step,
     reembedding.KIND: reembedding.step,
 }
 
@@ -26,6 +27,7 @@ JOB_STEPS: dict[str, JobStep] = {
 def _stages(runtime: Runtime) -> list[Stage]:
     return [
         *indexing_stages(runtime.models),
+        entities.background_stage(runtime),
     ]
 
 

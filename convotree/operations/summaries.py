@@ -2,27 +2,26 @@
 
 import asyncio
 import hashlib
-import time
 from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 from uuid import uuid4
 
-from convotree.errors import BadInputError, UnavailableError
+from convotree.errors import BadInputError
 from convotree.memory.digest import Digest
+from convotree.memory.patience import Polling, renewing
 from convotree.memory.summarizers import ChatSummarizer, NamedSummarizer, RollingSummary, Summarizer
+from convotree.operations.jobs import workers
 from convotree.operations.runtime import Caller, Runtime
 from convotree.records import Session, timestamp_of
 from convotree.store import sessions, summaries, transcripts
-from convotree.store.scope import Store
+from convotree.store.marks import LEASE_SECONDS
 from convotree.store.summaries import BUILT_IN, Draft, Summary
 
 _MAX_TOKENS = 32_000
-_LEASE_SECONDS = 10
-_POLL_SECONDS = 0.1
-_EXTRACTION_WAIT_SECONDS = 2
 _SHORT_BACKLOG = 100
 
 
@@ -128,32 +127,30 @@ async def _extended(
 
 async def _key_entities(caller: Caller, session: Session, span: tuple[int, int]) -> dict[str, str]:
     """Gives messages that were only just added a moment to have their entities found."""
-    is_extracting = caller.settings.background and caller.settings.background_extractor != "none"
-    deadline = time.monotonic() + _EXTRACTION_WAIT_SECONDS * is_extracting
-    while True:
+    settings, background = caller.settings, workers(caller.runtime)
+    is_extracting = settings.background and settings.background_extractor != "none"
+    async for _ in Polling(settings.index_wait_seconds if is_extracting else 0):
         names, pending = await summaries.key_entities(caller.store, session, span)
-        if not 0 < pending <= _SHORT_BACKLOG or time.monotonic() >= deadline:
-            return names
-        await asyncio.sleep(_POLL_SECONDS)
+        if not 0 < pending <= _SHORT_BACKLOG or background.is_down("entities"):
+            break
+        background.hurry("entities")
+    return names
 
 
 @asynccontextmanager
 async def _alone(caller: Caller, recipe: tuple[object, ...]) -> AsyncIterator[None]:
     """Wait for any other server process that is making this summary, so as to reuse its work."""
     key, holder = hashlib.sha256(repr(recipe).encode()).hexdigest(), str(uuid4())
-    while not await summaries.lease(caller.store, key, holder, _LEASE_SECONDS):  # noqa: ASYNC110
-        await asyncio.sleep(_POLL_SECONDS)
-    renewing = caller.runtime.spawn(_renew(caller.store, key, holder))
+    lease = partial(summaries.lease, caller.store, key, holder, LEASE_SECONDS)
+    async for _ in Polling():
+        if await lease():
+            break
+
+    async def renew() -> None:
+        await lease()
+
     try:
-        yield
+        async with renewing(renew):
+            yield
     finally:
-        renewing.cancel()
-        await asyncio.wait([renewing])
         await summaries.release(caller.store, holder)
-
-
-async def _renew(store: Store, key: str, holder: str) -> None:
-    while True:
-        await asyncio.sleep(_LEASE_SECONDS / 4)
-        with suppress(UnavailableError):
-            await summaries.lease(store, key, holder, _LEASE_SECONDS)

@@ -1,0 +1,50 @@
+"""`Session.context`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import orjson
+
+from convotree.errors import NotFoundError
+from convotree.operations.contexts import ModelContext, Target, contexts
+from convotree.operations.runtime import Caller
+from convotree.records import JsonText, Session
+from convotree.resolvers.context import Context
+from convotree.store import pages
+from convotree.store.pages import LAST_SEQUENCE, Branch
+from convotree.store.scope import Store
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    """What the contexts of one batch share."""
+
+    caller: Caller = field(compare=False)
+    max_tokens: int
+    query: str | None
+
+
+async def of_session(
+    session: Session,
+    context: Context,
+    max_tokens: int,
+    query: str | None = None,
+    up_to_id: str | None = None,
+) -> ModelContext | Exception:
+    branch: Branch | None = Branch(session.conversation_id, LAST_SEQUENCE, ())
+    if up_to_id is not None:
+        branch = await context.load(pages.branches_to, up_to_id, False)
+    if branch is None or branch.conversation_id != session.conversation_id:
+        raise NotFoundError("upToId is not a message of this session.")
+    request = _Request(context.caller, max_tokens, query and query.strip())
+    return await context.load(_batch, Target(session.id, session.user_id, branch), request)
+
+
+def prompt(context: ModelContext) -> JsonText:
+    return orjson.dumps(context.prompt).decode()
+
+
+async def _batch(
+    _: Store, targets: list[Target], request: _Request
+) -> Sequence[ModelContext | Exception]:
+    return await contexts(request.caller, targets, request.max_tokens, request.query)

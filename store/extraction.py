@@ -1,0 +1,60 @@
+"""Which messages to extract entities from."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from convotree.store.scope import VISIBLE, Store
+
+_REMAINING = f"""MATCH (c:Conversation {{id: $conversation_id}}) WHERE {VISIBLE}
+    MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
+    WHERE m.conversation_id = c.id AND m.sequence > $after AND m.sequence <= $up_to
+        AND m.streaming_since IS NULL AND NOT ($skip_existing
+            AND coalesce(m.extracted_for = coalesce(c.user_identifier, $owner, ''), false))"""
+
+
+class Selection(NamedTuple):
+    """The messages of one job."""
+
+    conversation_id: str
+    up_to: int
+    owner: str | None
+    skip_existing: bool
+
+
+class Remaining(NamedTuple):
+    id: str
+    sequence: int
+    length: int
+
+
+async def count(store: Store, selection: Selection) -> int:
+    [(total,)] = await store.read(f"{_REMAINING} RETURN count(m)", after=0, **selection._asdict())
+    return int(total)
+
+
+async def remaining(store: Store, selection: Selection, after: int, limit: int) -> list[Remaining]:
+    rows = await store.read(
+        f"""{_REMAINING} WITH m ORDER BY m.conversation_id, m.sequence LIMIT $limit
+        RETURN m.id, m.sequence, coalesce(m.sizes[0], 0)""",
+        after=after,
+        limit=limit,
+        **selection._asdict(),
+    )
+    return [Remaining(*row) for row in rows]
+
+
+async def errors(store: Store, ids: Sequence[str]) -> list[str]:
+    """Why extraction failed, for each of these messages on which it did."""
+    [(reasons,)] = await store.read(
+        "UNWIND $ids AS id MATCH (m:Message {id: id}) RETURN collect(m.entities_error)", ids=ids
+    )
+    return list(reasons)
+
+
+async def left_to_jobs(store: Store, ids: Sequence[str]) -> set[str]:
+    """Those added with `extractEntities: false`, which a job can leave in the queue."""
+    [(found,)] = await store.read(
+        "UNWIND $ids AS id MATCH (m:Message {id: id}) WHERE m.skip_entities RETURN collect(id)",
+        ids=ids,
+    )
+    return set(found)
