@@ -8,7 +8,8 @@ const clients = {
   "graphql-ws": createSocketClient({ url: url.replace("http", "ws"), connectionParams: headers }),
   "graphql-sse": createEventClient({ url, headers }),
 };
-const CHANGES = "subscription($id: ID!) { sessionChanges(sessionId: $id) { messages { content } } }";
+const CHANGES =
+  "subscription($id: ID!) { sessionChanges(sessionId: $id) { messages { content } } }";
 const ADD = `mutation($id: ID!, $content: String) {
   addMessage(sessionId: $id, message: { role: USER, content: $content }) { id }
 }`;
@@ -28,7 +29,10 @@ for (const [id, client] of Object.entries(clients)) {
   const errors = await client
     .iterate({ query: CHANGES, variables: { id: "" } })
     .next()
-    .then(({ value }) => value.errors, (thrown) => thrown);
+    .then(
+      ({ value }) => value.errors,
+      (thrown) => thrown,
+    );
   report[id] = { seen, refusal: errors[0].extensions.code };
   await client.dispose();
 }
