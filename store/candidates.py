@@ -1,6 +1,6 @@
 """Finds the passages that a search ranks. Every filter applies before any limit does."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
@@ -29,6 +29,14 @@ _ROW = """[
     CASE WHEN $for_ranking THEN [p.terms, m.parent_id, p.speaker, p.at] END,
     CASE WHEN $with_metadata THEN m.metadata END
 ]"""
+_NEIGHBOURS = """COLLECT {
+    UNWIND hits[..5] AS best WITH best[0] AS passage
+    MATCH (passage)<-[:HAS_PASSAGE]-()-[:NEXT_MESSAGE]-(beside) WITH DISTINCT beside LIMIT 20
+    CALL (beside) {
+        MATCH (beside)-[:HAS_PASSAGE]->(first) RETURN first ORDER BY first.start LIMIT 1
+    }
+    RETURN [first, null]
+}"""
 KEYWORD_HITS = f"CALL db.index.fulltext.queryNodes('{KEYWORD_INDEX}', $lucene, $options)"
 
 
@@ -55,6 +63,8 @@ class Demand(NamedTuple):
     messages: int
     """With fewer than these left after the filters, the search goes on."""
     for_ranking: bool
+    with_neighbours: bool = False
+    """Add the turns beside the best hits: an answer may share nothing with its question."""
 
 
 class _Source(NamedTuple):
@@ -170,32 +180,36 @@ async def _read(
     return row
 
 
-def _candidates(selection: Selection, source: _Source, rows: Sequence[Any]) -> Iterator[Candidate]:
-    for message_id, conversation_id, start, text, score, details, metadata in rows:
-        if not selection.metadata or selection.metadata.matches(metadata):
-            similarity = min(score, 1.0) if source.is_similarity else None
-            yield Candidate(message_id, conversation_id, start, text, similarity, *details or ())
+def _candidate(source: _Source, row: Sequence[Any]) -> Candidate:
+    message_id, conversation_id, start, text, score, details, _ = row
+    similarity = min(score, 1.0) if source.is_similarity and score is not None else None
+    return Candidate(message_id, conversation_id, start, text, similarity, *details or ())
 
 
 async def _first_try(
     store: Store, selection: Selection, source: _Source, demand: Demand
 ) -> tuple[list[Candidate], bool]:
     """One round trip. Also says whether it found enough, or all that there is."""
+    # Hits that need no ranking come in their final order, so only the first few are read.
+    is_final = not (demand.for_ranking or selection.metadata)
+    limit = 2 * demand.messages if is_final else _UNLIMITED
     count, rows = await _read(
         store,
         selection,
         source,
         f"""WITH collect([p, score]) AS hits
         RETURN size(hits), COLLECT {{
-            UNWIND hits AS hit WITH hit[0] AS p, hit[1] AS score {_IN_SCOPE}
-            RETURN {_ROW} LIMIT $rows
+            UNWIND {f"{_NEIGHBOURS} + hits" if demand.with_neighbours else "hits"} AS hit
+            WITH hit[0] AS p, hit[1] AS score {_IN_SCOPE}
+            RETURN {_ROW} LIMIT $limit
         }}""",
         demand,
-        rows=demand.passages if demand.for_ranking or selection.metadata else 3 * demand.messages,
+        limit=limit,
     )
-    found = list(_candidates(selection, source, rows))
-    is_all = count < demand.passages and (demand.for_ranking or len(rows) < 3 * demand.messages)
-    return found, is_all or len({passage.message_id for passage in found}) >= demand.messages
+    rows = [row for row in rows if selection.passes(row[-1])]
+    messages = {message_id for message_id, _, _, _, score, *_ in rows if score is not None}
+    is_all = count < demand.passages and len(rows) < limit
+    return [_candidate(source, row) for row in rows], is_all or len(messages) >= demand.messages
 
 
 async def _best_by_message(
@@ -224,9 +238,7 @@ async def _best_by_message(
             [rows] = await _read(
                 store, selection, page, f"{_IN_SCOPE} RETURN collect({_ROW})", demand
             )
-            found |= {
-                passage.message_id: passage for passage in _candidates(selection, source, rows)
-            }
+            found |= {row[0]: _candidate(source, row) for row in rows if selection.passes(row[-1])}
             if len(found) >= demand.messages:
                 return list(found.values())[: demand.passages]
         if (seen := len(ranked)) < window:

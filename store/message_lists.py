@@ -25,11 +25,13 @@ class Position(NamedTuple):
 
 
 def _selected(selection: Selection, after: Position | None) -> str:
+    # An OR in place of the CASE would be planned as two seeks and a sort of all that they find.
     bounds = {
         "m.timestamp > datetime($earliest)": selection.earliest,
         "m.timestamp < datetime($latest)": selection.latest,
         """m.timestamp < datetime($after[0]) + duration({microseconds: 1})
-            AND (m.timestamp < datetime($after[0]) OR [m.conversation_id, m.sequence] < $after[1..])
+            AND CASE WHEN m.timestamp < datetime($after[0]) THEN true
+                ELSE [m.conversation_id, m.sequence] < $after[1..] END
         """: after,
     }
     in_range = " AND ".join(bound for bound, given in bounds.items() if given)
@@ -58,7 +60,7 @@ async def _matches(
         )
         for key, timestamp, conversation_id, sequence, metadata in rows:
             after = Position(timestamp_from(timestamp), conversation_id, sequence)
-            if not selection.metadata or selection.metadata.matches(metadata):
+            if selection.passes(metadata):
                 yield key, after
         if len(rows) < size:
             return

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from convotree.filters import MetadataFilter
-from convotree.records import Role, Timestamp
+from convotree.records import JsonText, Role, Timestamp
 from convotree.store.scope import VISIBLE
 from convotree.store.tags import required_tags, tag
 
@@ -50,6 +50,9 @@ class Selection:
         required += [list({role.value for role in self.roles})] if self.roles else []
         required += required_tags(self.metadata) if self.metadata else []
         return " ".join(f"+tags:({' '.join(tags)})^0" for tags in required)
+
+    def passes(self, metadata: JsonText | None) -> bool:
+        return not self.metadata or self.metadata.matches(metadata)
 
     @property
     def is_empty(self) -> bool:

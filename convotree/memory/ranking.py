@@ -5,9 +5,11 @@ own match is raised by those of the turns around it, and then scaled by what is 
 """
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 from convotree.memory.question import Question
 from convotree.memory.terms import terms
@@ -37,11 +39,21 @@ class Ranked:
     similarity: float | None
 
 
+class _Turn(NamedTuple):
+    """A message, by its best passage."""
+
+    passage: Candidate
+    terms: list[str]
+    exactness: int
+    match: float
+
+
 WEIGHTS = Weights()
 _BM25_SATURATION = 1.2
 _BM25_LENGTH_SHARE = 0.75
 _FULL_LENGTH = 100
-_EXACT_BAND = 0.1
+_BANDS = (0, 0.8, 0.9, 1)
+_LEADER_MARGIN = 1.05
 _TIME_TERMS = frozenset(
     terms(
         "yesterday today tonight tomorrow ago last next recently week weekend month year"
@@ -65,45 +77,45 @@ def rank(
 
     Scores above 0.8 are kept for messages that hold the query exactly.
     """
-    if not passages:
-        return [], {}
     split = [passage.terms.split() for passage in passages]
     keyword, term_weights = _keyword_scores(question, split)
     semantic = _semantic_scores(passages)
 
-    best: dict[str, tuple[int, float, int]] = {}
-    similarities: dict[str, float] = {}
-    for place, passage in enumerate(passages):
-        exactness = _exactness(question, passage.terms) if keyword[place] else 0
-        entry = (exactness, (keyword[place] + semantic[place]) / 2, place)
-        best[passage.message_id] = max(entry, best.get(passage.message_id, entry))
-        if passage.similarity is not None:
-            known = similarities.get(passage.message_id, 0)
-            similarities[passage.message_id] = max(known, passage.similarity)
+    turns: dict[str, _Turn] = {}
+    has_meaning = any(semantic)
+    for passage, held, by_words, by_meaning in zip(passages, split, keyword, semantic, strict=True):
+        if not (by_words or has_meaning):
+            continue
+        exactness = _exactness(question, passage.terms) if by_words else 0
+        turn = _Turn(passage, held, exactness, (by_words + by_meaning) / 2)
+        rival = turns.setdefault(passage.message_id, turn)
+        if (turn.exactness, turn.match) > (rival.exactness, rival.match):
+            turns[passage.message_id] = turn
 
-    turns = {key: (passages[place], match) for key, (_, match, place) in best.items()}
-    in_context = _with_context(turns, weights)
-    entries = []
-    for key, (exactness, match, place) in best.items():
-        passage = passages[place]
-        named = _named(question, passage, weights)
-        merit = in_context[key] * named * _substance(question, split[place], weights)
-        entries.append((exactness, merit, match * named, passage))
+    if not turns:
+        return [], {}
 
+    named = {key: _named(question, turn.passage, weights) for key, turn in turns.items()}
+    merits = {
+        key: match * named[key] * _substance(question, turns[key].terms, weights)
+        for key, match in _with_context(turns, weights).items()
+    }
     # Context is a guess about the answer. It must not bury the turn that matches best by itself.
-    leader = max(entries, key=lambda entry: (entry[0], entry[2]))
-    top = max(entry[1] for entry in entries) * 1.05 or 1
-    ranked = []
-    for entry in entries:
-        exactness, merit, _, passage = entry
-        share = 1 if entry is leader else merit / top
-        inexact = 1 - 2 * _EXACT_BAND
-        score = inexact + _EXACT_BAND * (exactness - 1 + share) if exactness else inexact * share
-        ranked.append(Ranked(passage, min(score, 1), similarities.get(passage.message_id)))
-    ranked.sort(
-        key=lambda hit: (hit.score, hit.passage.second, hit.passage.message_id), reverse=True
-    )
+    leader = max(turns, key=lambda key: (turns[key].exactness, turns[key].match * named[key]))
+    top = merits[leader] = _LEADER_MARGIN * max(merits.values()) or 1
+    similarities = {hit.passage.message_id: hit.similarity for hit in by_similarity(passages)}
+    ranked = [
+        Ranked(turn.passage, _banded(turn.exactness, merits[key] / top), similarities[key])
+        for key, turn in turns.items()
+    ]
+    ranked.sort(key=attrgetter("score", "passage.second", "passage.message_id"), reverse=True)
     return ranked, term_weights
+
+
+def _banded(exactness: int, share: float) -> float:
+    """Places a share of the best merit within the band of scores for its exactness."""
+    floor, ceiling = _BANDS[exactness : exactness + 2]
+    return floor + (ceiling - floor) * share
 
 
 def _keyword_scores(
@@ -117,12 +129,12 @@ def _keyword_scores(
         term: question.weights[term] * math.log(1 + (len(split) - number + 0.5) / (number + 0.5))
         for term, number in holders.items()
     }
-    usual_length = sum(map(len, split)) / len(split) or 1
+    usual_length = sum(map(len, split)) / (len(split) or 1) or 1
     scores = []
     for held, count in zip(split, counts, strict=True):
         damping = _BM25_SATURATION * (1 + _BM25_LENGTH_SHARE * (len(held) / usual_length - 1))
         scores.append(sum(term_weights[term] * n / (n + damping) for term, n in count.items()))
-    top = max(scores) or 1
+    top = max(scores, default=0) or 1
     return [score / top for score in scores], term_weights
 
 
@@ -137,6 +149,7 @@ def _semantic_scores(passages: Sequence[Candidate]) -> list[float]:
 
 
 def _exactness(question: Question, held: str) -> int:
+    """2 for the whole query, 1 for its core or its codes, and otherwise 0."""
     held = f" {held} "
     if question.phrase and f" {question.phrase} " in held:
         return 2
@@ -144,22 +157,21 @@ def _exactness(question: Question, held: str) -> int:
     return int(bool(has_codes or (question.core and f" {question.core} " in held)))
 
 
-def _with_context(turns: dict[str, tuple[Candidate, float]], weights: Weights) -> dict[str, float]:
-    session_best: dict[str, float] = {}
-    reply_best: dict[str | None, float] = {}
-    for turn, match in turns.values():
-        session_best[turn.conversation_id] = max(match, session_best.get(turn.conversation_id, 0))
-        reply_best[turn.parent_id] = max(match, reply_best.get(turn.parent_id, 0))
+def _with_context(turns: Mapping[str, _Turn], weights: Weights) -> dict[str, float]:
+    session_best: defaultdict[str, float] = defaultdict(float)
+    reply_best: defaultdict[str | None, float] = defaultdict(float)
+    for passage, _, _, match in turns.values():
+        session_best[passage.conversation_id] = max(match, session_best[passage.conversation_id])
+        reply_best[passage.parent_id] = max(match, reply_best[passage.parent_id])
     scores = {}
-    for key, (turn, match) in turns.items():
-        score = match + weights.reply * reply_best.get(key, 0)
-        score += weights.session * session_best[turn.conversation_id]
-        if turn.parent_id in turns:
-            parent, lent = turns[turn.parent_id]
-            asks = "?" in parent.text or "\uff1f" in parent.text
-            score += lent * (weights.question_before if asks else weights.statement_before)
-            if parent.parent_id in turns:
-                score += weights.two_before * turns[parent.parent_id][1]
+    for key, (passage, _, _, match) in turns.items():
+        score = match + weights.reply * reply_best[key]
+        score += weights.session * session_best[passage.conversation_id]
+        if parent := turns.get(passage.parent_id or ""):
+            asks = "?" in parent.passage.text or "\uff1f" in parent.passage.text
+            score += parent.match * (weights.question_before if asks else weights.statement_before)
+            if grandparent := turns.get(parent.passage.parent_id or ""):
+                score += weights.two_before * grandparent.match
         scores[key] = score
     return scores
 

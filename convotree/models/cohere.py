@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import httpx
 import numpy as np
 
+from convotree import telemetry
 from convotree.models.protocols import ModelError, ModelInputError, Vector, Vectors
 
 if TYPE_CHECKING:
@@ -44,15 +45,16 @@ class CohereConnection:
         return self._client
 
     @asynccontextmanager
-    async def call(self, seconds: float) -> AsyncIterator["AsyncClientV2"]:
+    async def call(self, task: str, seconds: float) -> AsyncIterator["AsyncClientV2"]:
         """Failures become ModelErrors. `seconds` covers the SDK's own retries too."""
         client = await self.open()
         from cohere.core import ApiError, ParsingError
 
         # `from None` throughout: Cohere's replies can quote the text that was sent.
         try:
-            async with asyncio.timeout(seconds):
-                yield client
+            with telemetry.MODEL_CALLS("cohere", task):
+                async with asyncio.timeout(seconds):
+                    yield client
         except ApiError as error:
             raise _refusal(error) from None
         except (TimeoutError, httpx.TimeoutException):
@@ -110,7 +112,7 @@ class CohereEmbedder:
         return vectors
 
     async def _embed(self, texts: Sequence[str], input_type: str) -> Vectors:
-        async with self._connection.call(self._seconds) as client:
+        async with self._connection.call("embed", self._seconds) as client:
             # Floats would cost the event loop 0.4 s a call in the SDK's parser.
             response = await client.embed(
                 model=self.name.removeprefix(PREFIX),
@@ -135,7 +137,7 @@ class CohereReranker:
     seconds: float
 
     async def rerank(self, query: str, documents: Sequence[str]) -> list[float]:
-        async with self.connection.call(self.seconds) as client:
+        async with self.connection.call("rerank", self.seconds) as client:
             response = await client.rerank(model=self.name, query=query, documents=list(documents))
             scores = {result.index: result.relevance_score for result in response.results}
             return [float(scores[index]) for index in range(len(documents))]
@@ -155,7 +157,7 @@ class CohereChat:
         max_tokens: int,
         schema: Mapping[str, object] | None = None,
     ) -> str:
-        async with self.connection.call(self.seconds) as client:
+        async with self.connection.call("chat", self.seconds) as client:
             import cohere
 
             response = await client.chat(

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from convotree import telemetry
 from convotree.models.protocols import ModelError, Vector, Vectors
 
 _WEIGHT_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx")
@@ -42,7 +43,8 @@ class LocalEmbedder:
 
     async def embed_query(self, text: str) -> Vector:
         encoder = await self._encoder()
-        return await asyncio.wrap_future(self._query_thread.submit(encoder.encode, text))
+        with telemetry.MODEL_CALLS("local", "embed"):
+            return await asyncio.wrap_future(self._query_thread.submit(encoder.encode, text))
 
     async def embed_documents(self, texts: Sequence[str]) -> Vectors:
         encoder = await self._encoder()
@@ -52,7 +54,8 @@ class LocalEmbedder:
         for start in range(0, len(texts), _TEXTS_PER_TURN):
             turn = slice(start, start + _TEXTS_PER_TURN)
             work = thread.submit(list, map(encoder.encode, texts[turn]))
-            vectors[turn] = await asyncio.wrap_future(work)
+            with telemetry.MODEL_CALLS("local", "embed"):
+                vectors[turn] = await asyncio.wrap_future(work)
         return vectors
 
     def close(self) -> None:

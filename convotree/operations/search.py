@@ -124,7 +124,8 @@ class _Search:
         self._demand = Demand(
             max(_CANDIDATES, 2 * self._wanted),
             self._wanted,
-            request.mode is not SearchMode.SEMANTIC,
+            for_ranking=request.mode is not SearchMode.SEMANTIC,
+            with_neighbours=request.mode is SearchMode.HYBRID,
         )
         self._embedded: tuple[Space, list[float]] | None = None
         self._warning: str | None = None
@@ -246,7 +247,7 @@ async def _rerank(reranker: Reranker, query: str, ranked: list[Ranked]) -> None:
 async def warm_up(store: Store, space: Space) -> None:
     """Have Neo4j plan the statements of a search, which takes seconds after a start."""
     vector = [1.0] * (space.dimensions or 0)
-    demand = Demand(_CANDIDATES, 1, for_ranking=True)
+    demand = Demand(_CANDIDATES, 1, for_ranking=True, with_neighbours=True)
     for selection in (Selection(), Selection(user_id="-"), Selection(session_id="-")):
         await readiness.look(store, selection, backlog.INDEXING, backlog.INDEXING, None, ["-"])
         await candidates.matching(store, selection, '+terms:"-"', demand)

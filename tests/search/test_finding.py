@@ -61,8 +61,12 @@ def test_meaning_is_found_without_a_shared_word(api):
 
 
 def test_the_answer_to_a_matching_question_is_found(api):
-    say(api, "s", *SMALL_TALK, "How long have you been married?", "Five years!", *SMALL_TALK)
-    assert "Five years!" in found(api, "length of the marriage", limit=3)
+    # With these, the answer is not among the hundred best of either index.
+    say(api, "other", *(f"wedding {number}" for number in range(110)))
+    say(api, "s", *SMALL_TALK, "How long have you been married?", "Oh, ask my cat.", *SMALL_TALK)
+    query = "how long has the couple been married"
+    assert "Oh, ask my cat." not in found(api, query, mode="SEMANTIC", limit=100)
+    assert "Oh, ask my cat." in found(api, query)
 
 
 def test_a_named_speaker_and_a_named_date_count(api):
