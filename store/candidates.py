@@ -65,6 +65,8 @@ class Demand(NamedTuple):
     for_ranking: bool
     with_neighbours: bool = False
     """Add the turns beside the best hits: an answer may share nothing with its question."""
+    among_tenants: bool = True
+    """False spares the vector index a filter that costs time for each passage, and passes all."""
 
 
 class _Source(NamedTuple):
@@ -118,10 +120,12 @@ async def nearest(
     given = {"vector": vector, "floor": floor}
     is_narrow = selection.user_id or selection.session_id
     if spaces.filters_in_index(store.database) or not is_narrow:
-        source = _vector_hits(store, selection, space, {**given, "k": demand.passages})
+        source = _vector_hits(store, selection, space, demand, {**given, "k": demand.passages})
         found, is_enough = await _first_try(store, selection, source, demand)
         if not is_enough and not selection.metadata:
-            source = _vector_hits(store, selection, space, {**given, "k": demand.passages * _WIDER})
+            source = _vector_hits(
+                store, selection, space, demand, {**given, "k": demand.passages * _WIDER}
+            )
             found = await _best_by_message(store, selection, source, demand)
             is_enough = len(found) >= demand.messages
         if is_enough:
@@ -134,7 +138,7 @@ async def nearest(
 
 
 def _vector_hits(
-    store: Store, selection: Selection, space: Space, given: dict[str, object]
+    store: Store, selection: Selection, space: Space, demand: Demand, given: dict[str, object]
 ) -> _Source:
     above_floor = "WITH p, score WHERE score >= $floor"
     if not spaces.filters_in_index(store.database):
@@ -143,16 +147,16 @@ def _vector_hits(
         )
         return _Source(f"{hits} {above_floor}", given, True)
     filters = {
-        "p.tenant = $tenant": True,
+        "p.tenant = $tenant": demand.among_tenants,
         "p.owner = $owner": selection.user_id,
         "p.session_id = $session_id": selection.session_id,
         "p.role IN $roles": selection.roles,
         "p.at >= $from_second": selection.earliest,
         "p.at <= $to_second": selection.latest,
     }
+    condition = " AND ".join(clause for clause, applies in filters.items() if applies)
     hits = f"""MATCH (p:Passage) SEARCH p IN (
-        VECTOR INDEX {space.index} FOR $vector
-        WHERE {" AND ".join(clause for clause, applies in filters.items() if applies)} LIMIT $k
+        VECTOR INDEX {space.index} FOR $vector {condition and f"WHERE {condition}"} LIMIT $k
     ) SCORE AS score"""
     seconds = {"from_second": _second(selection.earliest), "to_second": _second(selection.latest)}
     return _Source(f"{hits} {above_floor}", given | seconds, True, "CYPHER 25 ")

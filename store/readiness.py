@@ -13,6 +13,13 @@ from convotree.store.spaces import Space
 from convotree.store.tags import tag
 
 _SMALL_BACKLOG = 2000
+_HAS_OTHER_TENANTS = " OR ".join(
+    f"""EXISTS {{
+        MATCH (other:Conversation) USING INDEX other:Conversation(tenant, session_id)
+        WHERE other.tenant {side} $tenant AND other.session_id IS NOT NULL
+    }}"""
+    for side in "<>"
+)
 _SPEAKER = f"COLLECT {{ {KEYWORD_HITS} YIELD node RETURN node.speaker }}[0]"
 
 
@@ -25,6 +32,7 @@ class Readiness:
     """Those of the unindexed that were written before the search began, and have not failed."""
     space: Space | None
     speaker: str | None
+    has_other_tenants: bool
 
 
 async def look(
@@ -43,13 +51,13 @@ async def look(
     is_selected = f"EXISTS {{ (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {SESSION_FILTERS} }}"
     counts = f"count(m) AS unindexed, count(CASE WHEN {is_awaited} THEN 1 END) AS awaited"
     given = {**selection.parameters(), "since": since}
-    [(seen, now, unindexed, waiting, space, speaker)] = await store.read(
+    [(seen, now, unindexed, waiting, space, speaker, has_others)] = await store.read(
         f"""{marked(stages)} WITH m LIMIT {_SMALL_BACKLOG}
         WITH CASE WHEN {is_selected} THEN m END AS m
         WITH count(*) AS seen, {counts}
         RETURN seen, timestamp(), unindexed, awaited,
             COLLECT {{ {spaces.RECORD} RETURN {spaces.CURRENT} }}[0],
-            {_SPEAKER if speakers else "null"}""",
+            {_SPEAKER if speakers else "null"}, {_HAS_OTHER_TENANTS}""",
         **given,
         **_speaker_parameters(store, selection, speakers),
     )
@@ -62,7 +70,7 @@ async def look(
             else f"{marked(stages)} WITH m WHERE {is_selected}"
         )
         [(unindexed, waiting)] = await store.read(f"{messages} RETURN {counts}", **given)
-    return Readiness(now, unindexed, waiting, space and Space(*space), speaker)
+    return Readiness(now, unindexed, waiting, space and Space(*space), speaker, has_others)
 
 
 async def any_speaker(store: Store, selection: Selection, speakers: Sequence[str]) -> str | None:

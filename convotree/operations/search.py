@@ -135,6 +135,7 @@ class _Search:
         is_semantic = request.mode is SearchMode.SEMANTIC
         names = [] if is_semantic else possible_speakers(request.query)
         ready = await self._wait_for_indexing(names)
+        self._demand = self._demand._replace(among_tenants=ready.has_other_tenants)
         question = understand(request.query, await self._speakers(names, ready.speaker))
         if is_semantic:
             ranked = ranking.by_similarity(await self._nearest(request.query, ready.space))
@@ -249,6 +250,9 @@ async def warm_up(store: Store, space: Space) -> None:
     vector = [1.0] * (space.dimensions or 0)
     demand = Demand(_CANDIDATES, 1, for_ranking=True, with_neighbours=True)
     for selection in (Selection(), Selection(user_id="-"), Selection(session_id="-")):
-        await readiness.look(store, selection, backlog.INDEXING, backlog.INDEXING, None, ["-"])
+        ready = await readiness.look(
+            store, selection, backlog.INDEXING, backlog.INDEXING, None, ["-"]
+        )
+        demand = demand._replace(among_tenants=ready.has_other_tenants)
         await candidates.matching(store, selection, '+terms:"-"', demand)
         await candidates.nearest(store, selection, space, vector, 1, demand)
