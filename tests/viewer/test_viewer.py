@@ -169,6 +169,8 @@ def test_a_long_session_keeps_few_elements_and_the_readers_place(api, visit):
     expect(page.locator("#facts")).to_contain_text("1,202 messages")
     expect(page.locator("article", has_text="not followed")).to_have_count(0)
     assert page.locator("article, [role=option]").count() < 150
+    page.get_by_role("listbox").evaluate("(box) => (box.scrollTop = box.scrollHeight / 2)")
+    expect(page.get_by_role("option", name="turn 610")).to_be_in_viewport()
     page.get_by_role("button", name="Latest").click()
     expect(page.locator("article", has_text="not followed")).to_be_in_viewport()
 

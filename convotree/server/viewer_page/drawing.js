@@ -1,7 +1,7 @@
 // The whole tree, a row for each message. Only the rows in sight are in the page.
 
 import { arrange, byId, element, fill } from "./dom.js";
-import { drawOverview } from "./overview.js";
+import { drawOverview, markPlace } from "./overview.js";
 import { count } from "./wording.js";
 
 /** @import { View } from "./session-view.js" */
@@ -9,7 +9,7 @@ import { count } from "./wording.js";
 
 const ROW = 28;
 const LANE = 16;
-const SPARE_ROWS = 6;
+const SPARE_ROWS = 12;
 
 const box = byId("drawing");
 const list = byId("tree-rows");
@@ -21,6 +21,7 @@ let view;
 let revealed;
 /** @type {Map<string, HTMLElement>} */
 let labels = new Map();
+let first = 0;
 
 /** @param {View} next */
 export function showDrawing(next) {
@@ -51,11 +52,15 @@ function isInSight(row) {
   return top > -1 && top + ROW < box.clientHeight + 1;
 }
 
+function firstRow() {
+  return Math.max(0, Math.floor(box.scrollTop / ROW) - SPARE_ROWS);
+}
+
 function draw() {
   if (!view) return;
   const { live, onBranch, selected } = view;
   const { rows, headId } = live.tree.shape;
-  const first = Math.max(0, Math.floor(box.scrollTop / ROW) - SPARE_ROWS);
+  first = firstRow();
   const shown = rows.slice(first, first + Math.ceil(box.clientHeight / ROW) + 2 * SPARE_ROWS);
   /** @type {(id: string) => "active" | "shown" | "other"} */
   const kindOf = (id) =>
@@ -76,7 +81,10 @@ function draw() {
     });
     Object.assign(label.style, { top: `${place * ROW}px`, paddingLeft: `${x(lane) + 14}px` });
     const head = id === headId && element("span", { className: "chip" }, "head");
-    fill(label, element("span", {}, caption(live.tree.get(id))), head);
+    const text = caption(live.tree.get(id));
+    if (label.firstChild?.textContent !== text || label.children.length !== (head ? 2 : 1)) {
+      fill(label, element("span", {}, text), head);
+    }
   }
   arrange(list, [...labels.values()]);
   box.setAttribute("aria-activedescendant", labels.get(selected ?? "")?.id ?? "");
@@ -134,7 +142,10 @@ function shape(tag, attributes) {
   return made;
 }
 
-box.addEventListener("scroll", draw);
+box.addEventListener("scroll", () => {
+  if (Math.abs(firstRow() - first) > SPARE_ROWS / 2) draw();
+  else markPlace(box);
+});
 
 box.addEventListener("keydown", (event) => {
   if (!view) return;

@@ -18,11 +18,10 @@ let drawnFrom = [];
  * @param {(id: string) => string} kindOf
  */
 export function drawOverview({ live, branch }, panel, kindOf) {
-  const { clientHeight: height, scrollHeight, scrollTop } = panel;
+  const { clientHeight: height, scrollHeight } = panel;
   frame.hidden = scrollHeight < 2 * height;
   if (frame.hidden) return;
-  marker.style.top = `${(100 * scrollTop) / scrollHeight}%`;
-  marker.style.height = `${(100 * height) / scrollHeight}%`;
+  markPlace(panel);
   frame.onpointerdown = frame.onpointermove = (event) => {
     if (!event.buttons) return;
     frame.setPointerCapture(event.pointerId);
@@ -57,4 +56,10 @@ export function drawOverview({ live, branch }, panel, kindOf) {
     Object.assign(pen, { strokeStyle: colour, lineWidth: kind === "other" ? 1 : 2 });
     pen.stroke();
   }
+}
+
+/** @param {HTMLElement} panel */
+export function markPlace({ clientHeight, scrollHeight, scrollTop }) {
+  marker.style.top = `${(100 * scrollTop) / scrollHeight}%`;
+  marker.style.height = `${(100 * clientHeight) / scrollHeight}%`;
 }
