@@ -1,7 +1,7 @@
 """`Session.context`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import orjson
 
@@ -12,7 +12,7 @@ from convotree.records import JsonText, Session
 from convotree.resolvers.context import Context
 from convotree.store import pages
 from convotree.store.pages import LAST_SEQUENCE, Branch
-from convotree.store.scope import Store
+from convotree.store.scope import Reading, Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +36,22 @@ async def of_session(
         branch = await context.load(pages.branches_to, up_to_id, False)
     if branch is None or branch.conversation_id != session.conversation_id:
         raise NotFoundError("upToId is not a message of this session.")
-    request = _Request(context.caller, max_tokens, query and query.strip())
+    request = _Request(_reader(context), max_tokens, query and query.strip())
     return await context.load(_batch, Target(session.id, session.user_id, branch), request)
 
 
 def prompt(context: ModelContext) -> JsonText:
     return orjson.dumps(context.prompt).decode()
+
+
+def _reader(context: Context) -> Caller:
+    """Loads whole messages, whatever is selected, within one allowance for all of the request."""
+    if not context.primed(_reader):
+        reading = Reading(context.settings, text=True, details=True, payloads=True)
+        store = replace(context.store, reading=reading)
+        context.prime(_reader, replace(context.caller, store=store))
+    caller: Caller = context.primed(_reader)
+    return caller
 
 
 async def _batch(

@@ -52,9 +52,10 @@ async def errors(store: Store, ids: Sequence[str]) -> list[str]:
 
 
 async def left_to_jobs(store: Store, ids: Sequence[str]) -> set[str]:
-    """Those added with `extractEntities: false`, which a job can leave in the queue."""
+    """Those that only a job can have queued: read before, or added with extraction off."""
     [(found,)] = await store.read(
-        "UNWIND $ids AS id MATCH (m:Message {id: id}) WHERE m.skip_entities RETURN collect(id)",
+        """UNWIND $ids AS id MATCH (m:Message {id: id})
+        WHERE m.skip_entities OR m.extracted_for IS NOT NULL RETURN collect(id)""",
         ids=ids,
     )
     return set(found)

@@ -6,8 +6,8 @@ import json
 import os
 import subprocess
 import sys
-import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -32,7 +32,7 @@ class SpacyExtractor:
     async def find(self, texts: Sequence[str]) -> list[Findings]:
         self._model = self._model or await fetch_default_pipeline(self._cache_dir)
         with telemetry.MODEL_CALLS("local", "entities"):
-            answer = await asyncio.to_thread(_process(self._model).ask, json.dumps(texts))
+            answer = await _process(self._model).ask(json.dumps(texts))
         return [
             Findings([Name(*name) for name in names], [Claim(*claim) for claim in claims])
             for names, claims in json.loads(answer)
@@ -53,16 +53,19 @@ class _Process:
     def __init__(self, model: str) -> None:
         self._model = model
         self._child: subprocess.Popen[str] | None = None
-        self._lock = threading.Lock()
+        # One thread, so that requests queue here and not in the pool that everyone shares.
+        self._thread = ThreadPoolExecutor(1, "spacy")
         atexit.register(self._stop)
 
-    def ask(self, line: str) -> str:
-        with self._lock:
-            if not self._child or self._child.poll() is not None:
-                self._start()
-            if answer := self._exchange(f"{line}\n"):
-                return answer
-            raise ModelInputError("spaCy stopped while it read a message.")
+    async def ask(self, line: str) -> str:
+        return await asyncio.wrap_future(self._thread.submit(self._ask, line))
+
+    def _ask(self, line: str) -> str:
+        if not self._child or self._child.poll() is not None:
+            self._start()
+        if answer := self._exchange(f"{line}\n"):
+            return answer
+        raise ModelInputError("spaCy stopped while it read a message.")
 
     def _start(self) -> None:
         self._stop()

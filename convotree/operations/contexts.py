@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from convotree.operations.search import SearchHit
 from convotree.records import Message, Role
 from convotree.store import pages, summaries, transcripts
 from convotree.store.pages import Branch, Window
-from convotree.store.scope import Reading, Store
+from convotree.store.scope import Store
 from convotree.store.transcripts import Stretch
 
 _FIRST_LEADING_READ = 2
@@ -54,8 +54,8 @@ async def contexts(
     if max_tokens < 1:
         raise BadInputError("maxTokens must be 1 or more.")
     branches = [target.branch for target in targets]
-    leading = await _leading(caller, branches)
-    tails = await _tails(caller, branches, leading, max_tokens)
+    leading = await _leading(caller.store, branches)
+    tails = await _tails(caller.store, branches, leading, max_tokens)
     hits = [await recall(caller, *target, query, max_tokens) if query else [] for target in targets]
 
     def pack(slot: int) -> Packing | BudgetError:
@@ -86,16 +86,13 @@ def _context(packed: Packing, summary: str | None, hits: Sequence[SearchHit]) ->
     return ModelContext(packed.messages, summary, recalled, *packed.prompt(summary))
 
 
-async def _read(caller: Caller, branches: Sequence[Branch], window: Window) -> list[list[Message]]:
-    reading = Reading(caller.settings, text=True, details=True, payloads=True)
-    return await pages.of_branches(replace(caller.store, reading=reading), branches, window)
-
-
-async def _leading(caller: Caller, branches: Sequence[Branch]) -> list[list[Message]]:
+async def _leading(store: Store, branches: Sequence[Branch]) -> list[list[Message]]:
     found: dict[int, list[Message]] = {}
     size = _FIRST_LEADING_READ
     while slots := [slot for slot in range(len(branches)) if slot not in found]:
-        read = await _read(caller, [branches[slot] for slot in slots], Window(size, from_end=False))
+        read = await pages.of_branches(
+            store, [branches[slot] for slot in slots], Window(size, from_end=False)
+        )
         for slot, messages in zip(slots, read, strict=True):
             system = list(takewhile(lambda message: message.role is Role.SYSTEM, messages))
             if len(system) < size:
@@ -105,13 +102,15 @@ async def _leading(caller: Caller, branches: Sequence[Branch]) -> list[list[Mess
 
 
 async def _tails(
-    caller: Caller, branches: Sequence[Branch], leading: Sequence[list[Message]], max_tokens: int
+    store: Store, branches: Sequence[Branch], leading: Sequence[list[Message]], max_tokens: int
 ) -> list[_Tail]:
     """Read ever further back, until the turns overflow the budget or the branch is used up."""
     found: dict[int, _Tail] = {}
     size = _FIRST_LATEST_READ
     while slots := [slot for slot in range(len(branches)) if slot not in found]:
-        read = await _read(caller, [branches[slot] for slot in slots], Window(size, from_end=True))
+        read = await pages.of_branches(
+            store, [branches[slot] for slot in slots], Window(size, from_end=True)
+        )
         for slot, messages in zip(slots, read, strict=True):
             start = leading[slot][-1].sequence if leading[slot] else 0
             rest = [message for message in messages if message.sequence > start]

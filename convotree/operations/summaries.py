@@ -61,7 +61,7 @@ def _chosen(caller: Caller, name: str | None) -> Summarizer | None:
     """None is the built-in one."""
     named, chat = caller.runtime.summarizers, caller.runtime.models.chat
     if name is None:
-        return chat and ChatSummarizer(chat.name, chat)
+        return ChatSummarizer(chat.name, chat) if chat else None
     if name in named:
         return NamedSummarizer(name, named[name], caller.settings.summarizer_timeout_seconds)
     if name != BUILT_IN:

@@ -280,6 +280,21 @@ def test_a_job_goes_on_after_a_rate_limit_and_counts_nothing_twice(working, cohe
     assert len(counts(api)) == 6
 
 
+def test_spacy_does_not_replace_coheres_results_while_a_job_waits(working, cohere):
+    api = working(**cohere.settings)
+    api.add("s", "Org1")
+    settle(api)
+    extract(api, skip=False)
+    cohere.fail("chat", 401, times=1000)
+
+    job = api.run(EXTRACT, skip=False)
+    eventually(lambda: api.run(JOB, **job)["error"])
+    api.run("mutation($id: ID!) { cancelJob(id: $id) { id } }", **job)
+    settle(api)
+
+    assert counts(api) == {"Org1": 1}
+
+
 def test_extractions_in_opposite_orders_make_no_duplicates(working, cohere):
     servers = [working(background_extractor="none", **cohere.settings) for _ in range(2)]
     names = [f"Org{n}" for n in range(8)]

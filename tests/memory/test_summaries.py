@@ -246,7 +246,10 @@ def test_a_failure_is_an_error_and_leaves_the_stored_summary(serve, cohere):
 
 def test_a_summary_may_outlast_the_request_time_limit(serve):
     api = serve({"slow": lambda _: asyncio.sleep(3.2, "Done.")}, max_request_seconds=3)
-    serve().add("s", "Hello")
+    # Has Neo4j plan the statements first, which on a busy machine could outlast the limit too.
+    patient = serve({"quick": str.lower})
+    patient.add("s", "Hello")
+    patient.run(CURRENT, by="quick")
     assert api.run(CURRENT, by="slow")["summary"] == "Done."
 
 
