@@ -188,16 +188,6 @@ async def forget_messages(
     return await _retract(transaction, {id_: [[], []] for id_ in mentioning}, keep_entities)
 
 
-async def forget_session(transaction: Store, conversation_id: str) -> Removed:
-    """The same for all of a locked session. Unlike clearing it, this spares no entity."""
-    [(ids,)] = await transaction.read(
-        """MATCH (:Conversation {id: $id, tenant: $tenant})-[:HAS_MESSAGE]->(m)
-        WHERE EXISTS { (m)-[:MENTIONS]->() } RETURN collect(m.id)""",
-        id=conversation_id,
-    )
-    return await forget_messages(transaction, ids)
-
-
 async def forget_owner(transaction: Store, owner: str) -> Removed:
     """Delete all of a user's entities, those that outlived a cleared session too."""
     await lock(transaction)
