@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from convotree.errors import ConvotreeError
@@ -70,8 +71,10 @@ class Import:
         total = sum(source.size for source in sources) or 1
         batches = self._batches(sources)
         in_flight: deque[tuple[_Batch, asyncio.Task[list[Stored | ConvotreeError]]]] = deque()
+        # Always the same thread: the allocator keeps freed memory for each one that has parsed.
+        parser, loop = ThreadPoolExecutor(1), asyncio.get_running_loop()
         try:
-            while (batch := await asyncio.to_thread(next, batches, None)) or in_flight:
+            while (batch := await loop.run_in_executor(parser, next, batches, None)) or in_flight:
                 while in_flight and (
                     not batch
                     or len(in_flight) == _BATCHES_IN_FLIGHT
@@ -86,6 +89,7 @@ class Import:
                     work = store_sessions(self._caller.store, _sessions(batch))
                     in_flight.append((batch, asyncio.create_task(work)))
         finally:
+            parser.shutdown(wait=False)
             for _, storing in in_flight:
                 storing.cancel()
             await asyncio.gather(*(storing for _, storing in in_flight), return_exceptions=True)
