@@ -149,7 +149,13 @@ def test_an_erasure_that_was_cut_short_is_finished_by_the_next(remembering, cyph
 def test_erasure_needs_an_admin_and_exactly_one_scope(api, keys):
     api.add("s", "kept", userId="ann")
     api.add("t", "kept")
-    for scope in ({}, {"session": ""}, {"user": ""}, {"user": None}, {"session": "s", "user": "ann"}):
+    for scope in (
+        {},
+        {"session": ""},
+        {"user": ""},
+        {"user": None},
+        {"session": "s", "user": "ann"},
+    ):
         assert api.error(ERASE, **scope)[0] == "BAD_INPUT"
     assert keys.client(api, "write").error(ERASE, session="s")[0] == "FORBIDDEN"
     bob, ann = (keys.client(api, "admin", user) for user in ("bob", "ann"))

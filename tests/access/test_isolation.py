@@ -242,7 +242,9 @@ def test_no_subscription_hears_of_someone_elses_data(world):
         with open_socket(side.client) as socket:
             for document, call in requests:
                 socket.subscribe(document, **call)
-            own = "subscription($id: ID!) { sessionChanges(sessionId: $id) { messages { content } } }"
+            own = (
+                "subscription($id: ID!) { sessionChanges(sessionId: $id) { messages { content } } }"
+            )
             socket.subscribe(own, id=side.session)
             messages = [socket.receive()]
             for turn in range(3):

@@ -28,7 +28,7 @@ def test_each_limit_lets_in_what_is_just_under_and_names_itself_to_what_is_far_o
     api = serve(**SMALL)
     limit_cases.plant(api, api.settings)
     problems = {
-        case.name: limit_cases.problem_with(case, limit_cases.post(api, case.body()))
+        case.name: limit_cases.problem_with(case, limit_cases.post(api, case.body().encode()))
         for case in limit_cases.cases(api.settings)
     }
     assert {name: problem for name, problem in problems.items() if problem} == {}
@@ -37,7 +37,8 @@ def test_each_limit_lets_in_what_is_just_under_and_names_itself_to_what_is_far_o
 
 def test_a_body_of_unstated_length_is_refused_when_it_passes_the_limit(serve):
     api = serve(max_request_bytes=100_000)
-    assert limit_cases.post(api, iter([b" " * 50_000] * 40)).status_code == 413
+    body, headers = iter([b" " * 50_000] * 40), {"Content-Type": "application/json"}
+    assert api.http.post("/graphql", content=body, headers=headers).status_code == 413
 
 
 def stalled_client(api, request):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
+from convotree.settings.limits import MIB
 from tests.support.api import ADD
 
 FAN = 10
@@ -33,7 +34,10 @@ def plant(api, limits):
 
 
 def post(api, body):
-    return api.http.post("/graphql", content=body, headers={"Content-Type": "application/json"})
+    """In parts, since httpx takes quadratic time over one large piece."""
+    parts = (body[start : start + MIB] for start in range(0, len(body), MIB))
+    headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+    return api.http.post("/graphql", content=parts, headers=headers)
 
 
 def problem_with(case, response):

@@ -52,7 +52,9 @@ class Walk:
             return []
 
         required = [name for name, argument in field.args.items() if is_required_argument(argument)]
-        others = [{name: value} for name in field.args if name not in required for value in choices(name)]
+        others = [
+            {name: value} for name in field.args if name not in required for value in choices(name)
+        ]
         assert all(map(choices, required)), f"Give each of {required} values to be tried with."
         for chosen in product(*map(choices, required)):
             for other in [{}, *others]:
