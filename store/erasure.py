@@ -1,5 +1,6 @@
 """What erasure needs beyond clearing: finding its sessions, and what names them elsewhere."""
 
+import json
 from typing import NamedTuple
 
 from convotree.store.database import Database
@@ -63,13 +64,22 @@ async def forget_jobs_of_session(transaction: Store, session_id: str, is_visible
 
 
 async def forget_user(transaction: Store, is_adopter: bool) -> None:
-    """The user's jobs, and neo4j-agent-memory's node for them unless other data hangs on it."""
+    """The user's jobs, and neo4j-agent-memory's node for them unless other data hangs on it.
+
+    A job is also the user's if it extracts for them from a session that has no owner.
+    """
     await transaction.write(
         """CALL () {
             MATCH (j:Job) WHERE j.tenant = $tenant AND j.id IS NOT NULL
-                AND j.user_identifier = $user
+                AND (j.user_identifier = $user OR j.arguments CONTAINS $as_argument)
+            CALL (j) {
+                MATCH (:Conversation {tenant: $tenant, session_id: j.session_id})
+                    -[:HAS_MESSAGE]->(m {extracted_for: $user})
+                REMOVE m.extracted_for
+            }
             DETACH DELETE j
         }
         MATCH (u:User {identifier: $user}) WHERE $is_adopter AND NOT EXISTS { (u)--() } DELETE u""",
         is_adopter=is_adopter,
+        as_argument=f", {json.dumps(transaction.user)}, ",
     )

@@ -67,7 +67,8 @@ def test_an_erased_session_leaves_no_marker_and_shared_entities_lose_only_its_ev
     fill(api, f"session-{MARKER}", userId="ann")
     assert "Sarah Zqxmarker" in str(api.run(ENTITIES))
     kinds = ("Conversation", "Message", "Passage", "Entity", "Summary", "Job")
-    assert all(f"['{kind}'" in str(holding_marker(cypher)) for kind in kinds)
+    held = "".join(map(str, holding_marker(cypher)))
+    assert [kind for kind in kinds if f"['{kind}'" not in held] == []
 
     receipt = api.run(ERASE, session=f"session-{MARKER}")
 
@@ -92,6 +93,9 @@ def test_an_erased_user_leaves_no_marker_and_nobody_else_is_touched(remembering,
     settle(api)
     settle(other)
     api.run('mutation { clearSession(id: "cleared") }')
+    api.run(
+        'mutation($u: String) { extractEntities(sessionId: "unowned", userId: $u) { id } }', u=user
+    )
     others, bobs = everything(cypher, "other"), api.run(ENTITIES, user="bob")
 
     assert api.run(ERASE, user=user)["sessions"] == 1

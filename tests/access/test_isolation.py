@@ -114,12 +114,6 @@ def world(remembering, keys, cypher):
     return SimpleNamespace(api=api, ann=ann, outsiders=outsiders, walk=Walk(ann.client))
 
 
-def anns_data(cypher, world):
-    rows = everything(cypher, world.api.tenant)
-    ids = set(re.findall(r"[0-9a-f-]{36}", "".join(row for row in rows if SECRET in row.lower())))
-    return [row for row in rows if "'ann'" in row or any(each in row for each in ids)]
-
-
 def send_all(client, requests):
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(lambda request: client.send(request[0], **request[1]), requests))
@@ -200,7 +194,8 @@ def mutations(world, *sessions):
 
 
 def test_no_write_reaches_someone_elses_data_or_passes_its_role(world, cypher, keys):
-    before, export = anns_data(cypher, world), world.ann.client.http.get("/export").content
+    before = everything(cypher, world.api.tenant, "ann")
+    export = world.ann.client.http.get("/export").content
     reader = SimpleNamespace(client=keys.client(world.api, "read"), session="shared")
     writer = keys.client(world.api, "write")
 
@@ -220,7 +215,7 @@ def test_no_write_reaches_someone_elses_data_or_passes_its_role(world, cypher, k
         forged = export.replace(SECRET.encode(), b"forged").replace(SECRET.title().encode(), b"F")
         assert side.client.http.post("/import", content=forged).status_code == 200
         settle(side.client)
-    assert anns_data(cypher, world) == before
+    assert everything(cypher, world.api.tenant, "ann") == before
     assert world.api.damage() == []
 
     # Each of them works on Ann's data when it is her tenant's admin who asks.

@@ -61,6 +61,20 @@ def test_metrics_count_what_happened_and_no_label_is_a_callers_choice(api):
     assert api.tenant not in api.http.get("/metrics").text
 
 
+def test_metrics_count_calls_to_a_model_by_their_outcome(serve, cohere):
+    def counts():
+        name, labels = "model_call_seconds_count", {"provider": "cohere", "task": "chat"}
+        return [total(api, name, **labels, outcome=outcome) for outcome in ("ok", "error")]
+
+    api = serve(**cohere.settings)
+    api.add("s", "hello")
+    worked, failed = counts()
+    cohere.fail("chat", 401)
+    for _ in range(2):
+        api.send('{ conversationSummary(sessionId: "s", includeEntities: false) { id } }')
+    assert counts() == [worked + 1, failed + 1]
+
+
 def test_metrics_need_a_credential_that_names_no_user(api, keys):
     assert keys.client(api, "read").http.get("/metrics").status_code == 200
     assert keys.client(api, "admin", "ann").http.get("/metrics").status_code == 403

@@ -3,14 +3,19 @@
 from tests.support.api import eventually
 
 
-def everything(cypher, tenant=None):
-    """Each node with its relationships, as text: all of them, or one tenant's."""
+def everything(cypher, tenant=None, user=None):
+    """Each node with its relationships, as text: all of them, a tenant's, or a user's."""
     rows = cypher(
-        """MATCH (n) WHERE $tenant IS NULL OR n.tenant = $tenant
+        """MATCH (n) WHERE ($tenant IS NULL OR n.tenant = $tenant) AND (
+            $user IS NULL OR $user IN [n.user_identifier, n.owner] OR EXISTS {
+                (n)<-[:HAS_MESSAGE|HAS_PASSAGE|HAS_SUMMARY*1..2]-({user_identifier: $user})
+            }
+        )
         RETURN labels(n), properties(n), COLLECT {
             MATCH (n)-[r]-(other) RETURN [type(r), properties(r), other.id] ORDER BY elementId(r)
         } ORDER BY elementId(n)""",
         tenant=tenant,
+        user=user,
     )
     return [repr(row) for row in rows]
 

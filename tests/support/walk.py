@@ -21,17 +21,22 @@ class Walk:
     def __init__(self, api):
         self.schema = build_client_schema(api.send(get_introspection_query())["data"])
 
-    def selection(self, kind, above=()):
-        """Every field that needs no argument. Two levels down, or in a loop, only the leaves."""
+    def selection(self, kind, hops, above=()):
+        """Every field that needs no argument. After `hops` objects with ids, only the leaves."""
         kind = get_named_type(kind)
         if is_leaf_type(kind):
             return ""
         if is_abstract_type(kind):
             members = self.schema.get_possible_types(kind)
-            return "{" + " ".join(f"... on {m} {self.selection(m, above)}" for m in members) + "}"
-        is_last = kind in above or len([each for each in above if "id" in each.fields]) > 1
+            return (
+                "{"
+                + " ".join(f"... on {m} {self.selection(m, hops, above)}" for m in members)
+                + "}"
+            )
+        hops -= "id" in kind.fields
+        is_last = kind in above or hops <= 0
         fields = [
-            f"{name} {self.selection(field.type, (*above, kind))}"
+            f"{name} {self.selection(field.type, hops, (*above, kind))}"
             for name, field in kind.fields.items()
             if name not in _MAY_DIFFER
             and not any(map(is_required_argument, field.args.values()))
@@ -66,7 +71,9 @@ class Walk:
         for call in self.calls(field, values):
             declared = _arguments(f"${each}: {field.args[each].type}" for each in call)
             passed = _arguments(f"{each}: ${each}" for each in call)
-            called = f"{name}{passed} {self.selection(field.type)}"
+            is_plain = all(is_required_argument(field.args[each]) for each in call)
+            hops = 2 if is_plain and owner == "Query" else 1
+            called = f"{name}{passed} {self.selection(field.type, hops)}"
             if below:
                 yield f"query{declared} {{ {below} {{ {called} }} }}", call
             else:
