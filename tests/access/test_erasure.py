@@ -46,7 +46,9 @@ def fill(api, session_id, **options):
     root, _ = api.add(session_id, everywhere, f"[Zqxmarkerson] met [Bob] at {MARKER}.", **options)
     api.add(session_id, call, parentId=root)
     api.run(
-        "mutation($id: ID!, $m: String, $j: JSON) { upsertSession(id: $id, title: $m, metadata: $j) { id } }",
+        """mutation($id: ID!, $m: String, $j: JSON) {
+          upsertSession(id: $id, title: $m, metadata: $j) { id }
+        }""",
         id=session_id,
         m=MARKER,
         j={"note": MARKER},

@@ -104,7 +104,8 @@ def world(remembering, keys, cypher):
     # Work that waits or has failed, for `status` and `unindexedCount` to count.
     cypher(
         """MATCH (:Conversation {session_id: 'second'})-->(m:Message)
-        SET m.embedding_due = 9000000000000000, m.entities_failed_at = 1, m.entities_error = $word""",
+        SET m.embedding_due = 9000000000000000,
+            m.entities_failed_at = 1, m.entities_error = $word""",
         word=SECRET,
     )
     outsiders = [
