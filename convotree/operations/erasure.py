@@ -93,7 +93,7 @@ async def _erase_session(caller: Caller, session_id: str, revision: int | None =
         )
         if session:
             await clearing.hide(transaction, session, keep_session=False)
-        return done, session and session.conversation_id, True
+        return done, session.conversation_id if session else None, True
 
     receipt, is_done = Receipt(), False
     while not is_done:
