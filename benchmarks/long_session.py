@@ -2,7 +2,7 @@
 
 import argparse
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -51,7 +51,8 @@ def edit_costs(api, ids):
         "read the end of the old branch": f"""{{
           session(id: "long") {{ messages(throughId: "{root}") {ROWS} }} }}""",
         "select it again": f'mutation {{ selectBranch(messageId: "{root}") {{ id }} }}',
-        "fork it": f'mutation {{ forkSession(messageId: "{head}", newSessionId: "copy") {{ id }} }}',
+        "fork it": f"""mutation {{
+          forkSession(messageId: "{head}", newSessionId: "copy") {{ id }} }}""",
         "delete it as a subtree": f'mutation {{ deleteMessage(id: "{root}", subtree: true) }}',
         "clear the fork": 'mutation { clearSession(id: "copy") }',
     }.items():
@@ -64,17 +65,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=100_000)
     size = parser.parse_args().messages
-    with TemporaryDirectory() as folder, asyncio.Runner() as runner:
+    with TemporaryDirectory() as folder, asyncio.Runner() as runner, ExitStack() as cleanup:
         settings = Settings(data_dir=folder, neo4j_uri=None, background=False)
         stack = AsyncExitStack()
         address = runner.run(stack.enter_async_context(provide_database(settings)))
+        cleanup.callback(lambda: runner.run(stack.aclose()))
         driver = neo4j.GraphDatabase.driver(address.uri, auth=(address.username, address.password))
         with driver, hosted(create_app(settings)) as api:
             sessions = {"short": fill(api, "short", SHORT), "long": fill(api, "long", size)}
             for name, ids in sessions.items():
                 page_costs(api, driver, name, ids)
             edit_costs(api, sessions["long"])
-        runner.run(stack.aclose())
 
 
 if __name__ == "__main__":
