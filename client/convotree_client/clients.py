@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import httpx
 
-from convotree_client.exchange import Outcome, Steps
+from convotree_client.exchange import Attempt, Outcome, Steps
 from convotree_client.methods import Method
 from convotree_client.operations import Operations
 
@@ -50,20 +50,25 @@ class _Base(Operations, Generic[Http]):
             self._http.headers["Authorization"] = f"Bearer {key.strip()}"
 
 
+def _advance(steps: Steps[object], outcome: Outcome | None) -> object:
+    """The next attempt to make, or else the operation's result."""
+    try:
+        return next(steps) if outcome is None else steps.send(outcome)
+    except StopIteration as finished:
+        return finished.value
+
+
 def _blocking(operation: Callable[..., Steps[Any]]) -> Callable[..., Any]:
     def method(self: "Client", /, *arguments: Any, **named: Any) -> Any:
         steps = operation(self, *arguments, **named)
-        attempt = next(steps)
-        while True:
-            time.sleep(attempt.pause)
+        outcome: Outcome | None = None
+        while isinstance(step := _advance(steps, outcome), Attempt):
+            time.sleep(step.pause)
             try:
-                outcome: Outcome = self._http.post(self._url, content=attempt.body)
+                outcome = self._http.post(self._url, content=step.body)
             except httpx.RequestError as error:
                 outcome = error
-            try:
-                attempt = steps.send(outcome)
-            except StopIteration as finished:
-                return finished.value
+        return step
 
     return method
 
@@ -71,17 +76,14 @@ def _blocking(operation: Callable[..., Steps[Any]]) -> Callable[..., Any]:
 def _awaitable(operation: Callable[..., Steps[Any]]) -> Callable[..., Any]:
     async def method(self: "AsyncClient", /, *arguments: Any, **named: Any) -> Any:
         steps = operation(self, *arguments, **named)
-        attempt = next(steps)
-        while True:
-            await asyncio.sleep(attempt.pause)
+        outcome: Outcome | None = None
+        while isinstance(step := _advance(steps, outcome), Attempt):
+            await asyncio.sleep(step.pause)
             try:
-                outcome: Outcome = await self._http.post(self._url, content=attempt.body)
+                outcome = await self._http.post(self._url, content=step.body)
             except httpx.RequestError as error:
                 outcome = error
-            try:
-                attempt = steps.send(outcome)
-            except StopIteration as finished:
-                return finished.value
+        return step
 
     return method
 

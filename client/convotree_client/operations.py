@@ -20,8 +20,12 @@ from convotree_client.records import (
 T = TypeVar("T")
 
 _READS = {"session", "sessions", "message", "searchMessages", "conversationSummary"}
-# A second run would take another message, delete what was written since, or meet its own copy.
-_UNSAFE_TO_REPEAT = {"popMessage", "clearSession", "forkSession"}
+_UNSAFE_TO_REPEAT = {
+    "popMessage",  # It would take a second message.
+    "clearSession",  # It would delete what others have written since.
+    "forkSession",  # It would meet its own copy, and report a conflict.
+    "conversationSummary",  # The first may still be running, on a paid model.
+}
 
 
 class Operations:
@@ -155,7 +159,7 @@ class Operations:
     def summarize(
         self, session_id: str, **options: Unpack[inputs.SummaryOptions]
     ) -> Steps[Summary | None]:
-        """A summary of the active branch as it is now."""
+        """A summary of the active branch as it is now. Not repeated when its answer is lost."""
         return self._call(Summary, conversationSummary={"session_id": session_id, **options})
 
     @Method

@@ -77,6 +77,8 @@ class SearchResult:
     hits: list[SearchHit]
     unindexed_count: int
     """Messages that could not be found yet, because they wait for indexing."""
+    warning: str | None
+    """Why the search did less than was asked, as when the embedding model is down."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ from convotree.server.access import caller_of
 from convotree.server.error_reports import masked, report
 from convotree.server.mcp_answers import fitted
 from convotree.server.mcp_tools import TOOLS, ReportedError, Tool
+from convotree.version import VERSION
 
 _INSTRUCTIONS = """Long-term memory, kept as conversations (sessions) of messages.
 Use search before you say that you do not know something from an earlier conversation, and \
@@ -104,6 +105,7 @@ def _checked(call: types.CallToolRequestParams) -> Tool:
 
 _server = Server(
     "convotree",
+    version=VERSION,
     instructions=_INSTRUCTIONS,
     on_list_tools=_list_tools,
     on_call_tool=_call_tool,

@@ -115,10 +115,14 @@ class Search(Tool):
               searchMessages(
                 query: $query, sessionId: $session_id, userId: $user_id, limit: $limit
                 timestampAfter: $since, timestampBefore: $until
-              ) {{ hits {{ {_HIT} }} unindexedCount }}
+              ) {{ hits {{ {_HIT} }} unindexedCount warning }}
             }}""",
         )
-        return {"hits": _hits(found["hits"]), "not_yet_searchable": found["unindexedCount"] or None}
+        return {
+            "hits": _hits(found["hits"]),
+            "not_yet_searchable": found["unindexedCount"] or None,
+            "warning": found["warning"],
+        }
 
 
 class GetContext(Tool):
@@ -129,7 +133,7 @@ class GetContext(Tool):
     query: str | None = None
     """What you are about to answer or work on."""
     max_tokens: int = Field(2000, ge=100, le=6000)
-    """The budget."""
+    """The budget for the text. The answer's JSON adds a little."""
 
     async def run(self, caller: Caller) -> Answer:
         session = await self.ask(

@@ -4,6 +4,8 @@ from contextlib import contextmanager
 import pytest
 from convotree_client import AsyncClient, Client, exchange
 
+from tests.support.cohere_double import CohereDouble
+
 
 class Awaited:
     """An AsyncClient behind a blocking face, so that one test serves both clients."""
@@ -32,3 +34,17 @@ def connect(request):
 @pytest.fixture
 def short_pauses(monkeypatch):
     monkeypatch.setattr(exchange, "_FIRST_PAUSE", 0.001)
+
+
+@pytest.fixture
+def cohere():
+    with CohereDouble() as double:
+        yield double
+
+
+@pytest.fixture
+def indexing(wiped, cohere, serve):
+    """A server that makes its messages searchable, and waits for that even on a loaded machine."""
+    return serve(
+        **cohere.settings, background=True, background_extractor="none", index_wait_seconds=25
+    )

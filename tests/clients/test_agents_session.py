@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from agents import Agent, Runner, Session, SessionSettings, SQLiteSession, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
-from convotree_client import AsyncClient
+from convotree_client import AsyncClient, Client
 from convotree_client.agents import ConvotreeSession
 from openai.types.responses import ResponseReasoningItem
 
@@ -114,6 +114,16 @@ def test_items_are_readable_as_messages(session, client, run):
     assert messages[2].parts == [{"type": "reasoning", "text": "I should look."}]
 
 
+def test_a_context_pairs_the_items_calls_and_leaves_reasoning_out(session, client, run):
+    run(session.add_items(ITEMS))
+    prompt = run(client.context("s")).prompt
+
+    roles = ["system", "user", "assistant", "tool", "tool", "assistant", "assistant"]
+    assert [message["role"] for message in prompt] == roles
+    assert [call["id"] for call in prompt[2]["tool_calls"]] == ["c1", "c2"]
+    assert "I should look" not in str(prompt)
+
+
 def test_more_items_than_a_batch_and_an_item_near_the_size_limit_come_back(session, run):
     items = [{"role": "user", "content": str(number)} for number in range(1100)]
     items.append({"type": "function_call_output", "call_id": "c", "output": "x" * 7_000_000})
@@ -159,6 +169,15 @@ def test_clearing_keeps_the_owner_and_spares_other_sessions(api, session, client
     assert run(session.get_items()) == []
     assert run(client.session("s")).user_id == "u"
     assert api.contents("other") == ["kept"]
+
+
+def test_a_blocking_client_serves_one_event_loop_after_another(api):
+    with Client(api.url) as client:
+        session = ConvotreeSession("s", client)
+        asyncio.run(session.add_items(ITEMS[:2]))
+
+        assert asyncio.run(session.pop_item()) == ITEMS[1]
+        assert asyncio.run(session.get_items()) == ITEMS[:1]
 
 
 def test_a_cancelled_write_settles_first(api, session, run):

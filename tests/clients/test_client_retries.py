@@ -75,13 +75,14 @@ def test_writes_whose_answers_are_lost_happen_once(api, network, client):
     assert "external_id" not in HELLO
 
 
-def test_pop_clear_fork_and_unknown_documents_are_not_repeated(api, network, client):
+def test_what_must_not_run_twice_is_not_repeated(api, network, client):
     first, *_ = api.add("s", *"abcd")
     for number, fault in enumerate(LOST_ANSWERS):
         for call in (
             partial(client.pop_message, "s"),
             partial(client.fork_session, first, f"copy-{number}"),
             partial(client.clear_session, f"copy-{number}"),
+            partial(client.summarize, "absent"),
             partial(client.execute, "{ __typename }"),
         ):
             network.faults, network.requests = [fault], 0

@@ -10,7 +10,6 @@ import pytest
 
 from convotree.server.mcp_answers import ANSWER_BYTES
 from convotree.server.mcp_tools import TOOLS
-from tests.support.keys import keys  # noqa: F401
 from tests.support.mcp_client import ToolError, call_tool, connected
 
 RPC = {"Accept": "application/json, text/event-stream"}
@@ -172,7 +171,7 @@ def test_an_unexpected_error_is_masked_in_the_answer_and_the_log(api, broken, mo
     assert "private" not in masked + caplog.text
 
 
-def test_a_call_needs_a_credential_and_gets_its_role(api, keys):  # noqa: F811
+def test_a_call_needs_a_credential_and_gets_its_role(api, keys):
     api.add("s", "a")
     reader = keys.client(api, "read")
 
@@ -185,7 +184,7 @@ def test_a_call_needs_a_credential_and_gets_its_role(api, keys):  # noqa: F811
     assert reader.http.post("/mcp", json=rpc("list_sessions"), headers=RPC).status_code == 401
 
 
-def test_concurrent_callers_each_see_only_their_own(api, keys):  # noqa: F811
+def test_concurrent_callers_each_see_only_their_own(api, keys):
     scopes = [(api.tenant, "ann"), (api.tenant, "bob"), (f"{api.tenant}-other", "ann")]
     callers = [keys.client(api, user=user, tenant=tenant) for tenant, user in scopes]
 
