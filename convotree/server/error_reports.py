@@ -18,6 +18,8 @@ _QUOTED_VALUES = [
         (r"([,;] found| Found): .*", "."),
         (r"(cannot represent [^:]*): .*", r"\1."),
         (r"Value '.*' (does not exist in '\w+' enum\.).*", r"The value \1"),
+        # The same, where the cut to length has taken its ending.
+        (r"Value '.*", "The value does not exist in its enum."),
         (r"^(Syntax Error: .*?(?:String|BlockString|Name|Int|Float)) '.*", r"\1."),
         (r"\.\.$", "."),
     )

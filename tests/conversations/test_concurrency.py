@@ -1,9 +1,10 @@
 """Many writers at once."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 from tests.support.api import ADD, eventually
-from tests.support.processes import server_process
+from tests.support.servers import Server
 
 POP = 'mutation { popMessage(sessionId: "s") { id } }'
 TREE = '{ session(id: "s") { messages(branches: ALL) { nodes { id parentId } } } }'
@@ -57,7 +58,9 @@ def test_a_refused_append_leaves_those_sent_with_it_alone(api):
 
 
 def test_fifty_writers_append_and_pop_across_two_processes(api, environment):
-    with server_process(environment) as other:
+    with Server(environment | {"CONVOTREE_BACKGROUND": "false"}) as process, ExitStack() as stack:
+        other = process.wait_until_ready().client()
+        stack.enter_context(other.http)
 
         def write(n):
             server = (api, other)[n % 2]

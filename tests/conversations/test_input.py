@@ -66,6 +66,7 @@ def test_json_can_be_written_inline_and_hold_variables(api):
         ({"timestamp": SECRET}, "BAD_INPUT", "ISO 8601"),
         ({"timestamp": "0001-01-01T00:00:00+05:00"}, "BAD_INPUT", "years 1 to 9999"),
         ({"role": SECRET}, "BAD_INPUT", "'Role' enum"),
+        ({"role": SECRET * 100}, "BAD_INPUT", "enum"),
         ({"content": [SECRET]}, "BAD_INPUT", "String cannot represent"),
         ({"content": SECRET, "colour": "red"}, "BAD_INPUT", "colour"),
         ({"toolCalls": [{"arguments": SECRET}]}, "BAD_INPUT", "required field 'id'"),
