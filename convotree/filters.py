@@ -3,8 +3,9 @@
 import json
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from convotree.errors import BadInputError
@@ -20,29 +21,36 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _equal(left: object, right: object) -> bool:
-    """As in JSON: 1 equals 1.0, and neither equals true."""
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_equal, left, right))
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_equal(left[key], right[key]) for key in left)
-    return isinstance(left, bool) == isinstance(right, bool) and left == right
-
-
-def _among(value: object, options: list[object]) -> bool:
-    return any(_equal(value, option) for option in options)
-
-
-def _contains(value: object, operand: object) -> bool:
+def _comparable(value: object) -> Hashable:
+    """Compares as JSON does: 1 equals 1.0, and neither equals true."""
     if isinstance(value, list):
-        return _among(operand, value)
-    return isinstance(value, str) and isinstance(operand, str) and operand in value
+        return tuple(map(_comparable, value))
+    if isinstance(value, dict):
+        return frozenset((key, _comparable(item)) for key, item in value.items())
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def _contains(value: object, wanted: Hashable) -> bool:
+    if isinstance(value, list):
+        return wanted in map(_comparable, value)
+    return isinstance(value, str) and isinstance(wanted, str) and wanted in value
 
 
 class _Operator(NamedTuple):
     holds: Callable[[Any, Any], bool]
     operand: str = "any value"
     accepts: Callable[[object], bool] = lambda _: True
+    prepare: Callable[[Any], object] = _comparable
+    """Runs once for a filter, and gives `holds` its second argument."""
+
+
+def _membership(wanted: bool) -> _Operator:
+    return _Operator(
+        lambda value, options: (_comparable(value) in options) == wanted,
+        "a list",
+        lambda x: isinstance(x, list),
+        lambda options: frozenset(map(_comparable, options)),
+    )
 
 
 def _ordering(compare: Callable[[Any, Any], bool]) -> _Operator:
@@ -62,18 +70,19 @@ def _affix(has: Callable[[str, str], bool]) -> _Operator:
 
 
 _OPERATORS = {
-    "$eq": _Operator(_equal),
-    "$ne": _Operator(lambda value, operand: not _equal(value, operand)),
+    "$eq": _Operator(lambda value, operand: _comparable(value) == operand),
+    "$ne": _Operator(lambda value, operand: _comparable(value) != operand),
     "$gt": _ordering(operator.gt),
     "$gte": _ordering(operator.ge),
     "$lt": _ordering(operator.lt),
     "$lte": _ordering(operator.le),
-    "$in": _Operator(_among, "a list", lambda x: isinstance(x, list)),
-    "$nin": _Operator(lambda v, x: not _among(v, x), "a list", lambda x: isinstance(x, list)),
+    "$in": _membership(True),
+    "$nin": _membership(False),
     "$exists": _Operator(
         lambda value, wanted: (value is not _ABSENT) == wanted,
         "true or false",
         lambda x: isinstance(x, bool),
+        bool,
     ),
     "$contains": _Operator(_contains),
     "$startswith": _affix(str.startswith),
@@ -87,22 +96,29 @@ class Condition(NamedTuple):
     operand: Any
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class MetadataFilter:
     conditions: tuple[Condition, ...]
+
+    @cached_property
+    def _prepared(self) -> list[Condition]:
+        return [
+            Condition(key, name, _OPERATORS[name].prepare(operand))
+            for key, name, operand in self.conditions
+        ]
 
     def matches(self, metadata: JsonText | None) -> bool:
         document = json.loads(metadata) if metadata else {}
         return all(
             _OPERATORS[name].holds(_lookup(document, key), operand)
-            for key, name, operand in self.conditions
+            for key, name, operand in self._prepared
         )
 
     def fragments(self) -> list[str]:
         """Text that every matching document holds, however its JSON was spaced or escaped."""
         required = [
             text
-            for key, name, operand in self.conditions
+            for key, name, operand in self._prepared
             if not _OPERATORS[name].holds(_ABSENT, operand)
             for text in (key, operand if name in ("$eq", "$contains") else None)
             if isinstance(text, str)
