@@ -93,15 +93,21 @@ async def _seek(
         }} WITH c {order}"""
     else:
         ordered = f"{match} WITH c {index_order}"
-    [(rows,)] = await store.read(
-        f"{ordered} SKIP $skip LIMIT $size RETURN collect({SESSION_ROW})",
-        size=size,
-        skip=skip,
-        **(after._asdict() if after else {}),
-        **_parameters(store, query),
-    )
-    # An index scan can meet a session twice when it changes meanwhile.
-    return [session_from(row) for row in {row[0]: row for row in rows}.values()]
+    asked = size
+    while True:
+        [(rows,)] = await store.read(
+            f"{ordered} SKIP $skip LIMIT $size RETURN collect({SESSION_ROW})",
+            size=asked,
+            skip=skip,
+            **(after._asdict() if after else {}),
+            **_parameters(store, query),
+        )
+        # An index scan can meet a session twice when it changes meanwhile. The page must not
+        # come out short for that, or it would pass for the end of the list.
+        distinct = list({row[0]: row for row in rows}.values())
+        if len(distinct) >= size or len(rows) < asked:
+            return [session_from(row) for row in distinct[:size]]
+        asked += size - len(distinct)
 
 
 async def _has_rare_prefix(store: Store, query: SessionQuery) -> bool:

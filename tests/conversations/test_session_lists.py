@@ -72,12 +72,29 @@ def test_filters_narrow_the_list_and_its_count(api, monkeypatch):
         ({"until": middle, "orderBy": "UPDATED_AT"}, ["a/1"]),
         ({"filter": {"n": 1.0}}, ["a/1"]),
         ({"filter": {"n": {"$gt": 0, "$ne": 1}}}, ["b/1"]),
+        ({"filter": {"n": {"$in": [1.0, "2.5", [1]]}}}, ["a/1"]),
+        ({"filter": {"n": {"$nin": [True]}}}, ["a/1", "b/1"]),
+        ({"filter": {"deep": {"$in": [{"key": 'a"b'}]}}}, ["b/1"]),
         ({"filter": {"deep.key": 'a"b'}}, ["b/1"]),
         ({"filter": {"tags": {"$contains": "é"}}}, ["a/1"]),
         ({"filter": {"tags": {"$exists": False}}, "userId": "u1"}, ["b/1"]),
     ]:
         page = api.run(LIST, **arguments)
         assert (ids(page), page["totalCount"]) == (expected, len(expected)), arguments
+
+
+def test_a_session_that_a_scan_meets_twice_does_not_end_the_list(api, monkeypatch):
+    for name in "abcd":
+        api.run(UPSERT, id=name)
+    run = api.runtime.database.run
+
+    async def meet_the_first_twice(statement, parameters, **options):
+        [(rows,)] = await run(statement, parameters, **options)
+        return [([rows[0], *rows][: parameters["size"]],)]
+
+    monkeypatch.setattr(api.runtime.database, "run", meet_the_first_twice)
+    page = api.run("{ sessions(first: 2) { nodes { id } pageInfo { hasNextPage } } }")
+    assert (ids(page), page["pageInfo"]["hasNextPage"]) == (["d", "c"], True)
 
 
 @pytest.mark.parametrize("given", [[], {"n": {"$regex": "x"}}, {"$or": []}, {"n": {"$in": 1}}])
