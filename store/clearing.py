@@ -1,5 +1,6 @@
 """Clearing a session: it is hidden at once, then deleted in batches that survive a restart."""
 
+from itertools import accumulate
 from uuid import uuid4
 
 from convotree.records import Session
@@ -9,6 +10,8 @@ from convotree.store.scope import Store
 from convotree.store.sessions import TOUCH, initial_properties, now
 
 BATCH_SIZE = 1000
+# Neo4j loads all that a transaction deletes, and a thousand large messages would fill its heap.
+_BATCH_CHARACTERS = 16_000_000
 
 
 async def hide(transaction: Store, session: Session, *, keep_session: bool) -> None:
@@ -42,12 +45,18 @@ async def purge_batch(store: Store, conversation_id: str) -> bool:
         rows = await transaction.write(
             """MATCH (c:ClearedConversation {id: $conversation_id, tenant: $tenant})
             SET c.locked = true REMOVE c.locked
-            RETURN COLLECT { MATCH (c)-[:HAS_MESSAGE]->(m) RETURN m.id LIMIT $size }""",
+            WITH c MATCH (c)-[:HAS_MESSAGE]->(m)
+            RETURN m.id, coalesce(m.sizes[0] + m.sizes[1] + m.sizes[2], 0) LIMIT $size""",
             conversation_id=conversation_id,
             size=BATCH_SIZE,
         )
-        ids = rows[0][0] if rows else []
-        is_last = len(ids) < BATCH_SIZE
+        taken_before = accumulate((size for _, size in rows), initial=0)
+        ids = [
+            message_id
+            for (message_id, _), taken in zip(rows, taken_before, strict=False)
+            if taken < _BATCH_CHARACTERS
+        ]
+        is_last = len(ids) == len(rows) < BATCH_SIZE
         await derived.before_delete(transaction, conversation_id, ids)
         await transaction.write(
             """CALL () { UNWIND $ids AS id MATCH (m:Message {id: id}) DETACH DELETE m }

@@ -9,6 +9,7 @@ from convotree.store.database import Database, Run, StatementError
 from convotree.store.indexes import index, unique
 
 FORMAT_VERSION = 1
+_OLDEST_NEO4J = (5, 26)
 
 _UPGRADES: Mapping[int, Callable[[Database], Awaitable[None]]] = {}
 """What takes the data from each version to the next. Each must be safe to run again."""
@@ -42,6 +43,16 @@ _INDEXES = {
 
 
 async def migrate(database: Database) -> None:
+    if database.version < _OLDEST_NEO4J:
+        found, oldest = (".".join(map(str, v)) for v in (database.version, _OLDEST_NEO4J))
+        raise SetupError(f"This is Neo4j {found}, and convotree needs {oldest} or later.")
+    try:
+        await _bring_up_to_date(database)
+    except StatementError as error:
+        raise SetupError(f"Neo4j refused to prepare the database ({error.code}).") from None
+
+
+async def _bring_up_to_date(database: Database) -> None:
     await _create_missing(database, _FORMAT_INDEX)
 
     async def under_lock(run: Run) -> None:

@@ -1,7 +1,8 @@
 """Chores that every server process shares. Each is safe to do twice."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from convotree.errors import NotFoundError, UnavailableError
 from convotree.inputs import new_message
@@ -18,11 +19,18 @@ _LONGEST_PAUSE_SECONDS = 15
 async def keep_house(runtime: Runtime) -> None:
     pause = min(_LONGEST_PAUSE_SECONDS, runtime.settings.max_stream_idle_seconds / 4)
     while True:
-        try:
+        with _failure_logged():
             await _do_chores(runtime)
-        except Exception as error:
-            log_failure("Housekeeping", error)
         await asyncio.sleep(pause)
+
+
+@contextmanager
+def _failure_logged() -> Iterator[None]:
+    """One message or session that always fails must not hold up the chores behind it."""
+    try:
+        yield
+    except Exception as error:
+        log_failure("Housekeeping", error)
 
 
 async def _do_chores(runtime: Runtime) -> None:
@@ -30,12 +38,13 @@ async def _do_chores(runtime: Runtime) -> None:
     for tenant, message_id, length in await expiry.idle_streams(
         database, settings.max_stream_idle_seconds
     ):
-        with suppress(NotFoundError):
+        with _failure_logged(), suppress(NotFoundError):
             await interrupt_stream(runtime.caller(tenant), message_id, length)
     await expiry.forget_deletions(database, settings.max_replay_seconds)
     await notices.forget_abandoned(database)
     for tenant, conversation_id in await clearing.unpurged(database):
-        await purge(runtime.caller(tenant).store, conversation_id)
+        with _failure_logged():
+            await purge(runtime.caller(tenant).store, conversation_id)
 
 
 async def warm_up(runtime: Runtime) -> None:

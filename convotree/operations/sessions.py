@@ -76,7 +76,8 @@ async def clear_session(
     caller.announce(session_id)
     purging = caller.runtime.spawn(purge(caller.store, session.conversation_id))
     if session.message_count <= clearing.BATCH_SIZE:
-        await asyncio.wait([purging])
+        # The session is already out of sight, so a slow deletion must not fail the request.
+        await asyncio.wait([purging], timeout=caller.settings.max_request_seconds / 2)
     return session.message_count
 
 
