@@ -16,11 +16,12 @@ test: setup lint
 test-lts: setup
 	CONVOTREE_NEO4J_VERSION=5.26.30 $(BIN)/pytest $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules/.package-lock.json
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	env npx tsc
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix-only
