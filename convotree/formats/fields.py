@@ -20,7 +20,8 @@ JsonObject: TypeAlias = dict[str, Any]
 
 _ROLE_NAMES = {
     Role.USER: "user human prompter",
-    Role.ASSISTANT: "assistant gpt chatgpt ai model bot agent bing bard critic function_call",
+    Role.ASSISTANT: "assistant gpt chatgpt ai model bot agent bing bard critic"
+    " function_call tool_call",
     Role.SYSTEM: "system developer",
     Role.TOOL: "tool function observation ipython tool_response function_response",
 }
@@ -71,6 +72,14 @@ def shape_error(error: ValidationError, within: str = "") -> BadInputError:
     path = ".".join(str(step)[:60] for step in (within, *fault["loc"]) if step != "")
     cause = "Input should be an object" if fault["type"] == "model_type" else fault["msg"]
     return BadInputError(f"{path}: {cause}." if path else f"{cause}.")
+
+
+def parsed(value: object) -> object:
+    """Data sets made from tables hold a list as a string of JSON."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value) if value else None
+    return value
 
 
 def arguments_text(arguments: object) -> str:

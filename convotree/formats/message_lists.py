@@ -3,13 +3,12 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from pydantic import AliasChoices, Field, ValidationError
 
 from convotree.errors import BadInputError
-from convotree.formats.fields import JsonObject, Moment, Shape, shape_error
+from convotree.formats.fields import JsonObject, Moment, Shape, parsed, shape_error
 from convotree.formats.trees import Heading, opening, session_of
 from convotree.formats.turns import ROLE_FIELDS, ROLES_BY_TYPE, Turn, TurnReader, spelled_out
 from convotree.inputs import NewMessage
@@ -36,8 +35,10 @@ def is_turn(value: object) -> bool:
         return not value.keys().isdisjoint(
             ("content", "value", "text", "parts", "tool_calls", "function_call")
         )
-    return str(value.get("type")) in ROLES_BY_TYPE and not value.keys().isdisjoint(
-        ("content", "data", "call_id", "summary")
+    kind = str(value.get("type"))
+    # A one-word type, such as "system", is common in other files too.
+    return kind in ROLES_BY_TYPE and (
+        "_" in kind or not value.keys().isdisjoint(("content", "data", "summary"))
     )
 
 
@@ -57,20 +58,12 @@ def _lists_of_turns(
     """Frameworks put the list under a name of their own, and some within an object or two."""
     for field, value in record.items():
         is_usual = field in _USUAL_FIELDS
-        turns = _parsed(value) if is_usual else value
+        turns = parsed(value) if is_usual else value
         if isinstance(turns, list) and any(map(is_turn, turns[:3])):
             yield is_usual, depth, len(turns), (field,)
         elif isinstance(value, dict) and depth:
             for is_usual, level, length, path in _lists_of_turns(value, depth - 1):
                 yield is_usual, level, length, (field, *path)
-
-
-def _parsed(value: object) -> object:
-    """Data sets made from tables hold the list as a string of JSON."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
 
 
 def _without(record: JsonObject, path: tuple[str, ...]) -> tuple[Any, JsonObject]:
@@ -94,7 +87,7 @@ class ListReader:
             raise BadInputError("It holds no list of messages, each with a role and content.")
         turns, rest = _without(record, path)
         run = _Run.model_validate(rest)
-        messages = _chain(limits, _parsed(turns), ".".join(path))
+        messages = _chain(limits, parsed(turns), ".".join(path))
         said = [_essence(item.message) for item in messages]
         whole = digest(run.id, run.title, json.dumps(run.rest, sort_keys=True), *said)
         # With an id, a longer version of the conversation finds the same session.

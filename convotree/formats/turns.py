@@ -1,10 +1,9 @@
 """One message of a list, as OpenAI, ShareGPT and agent frameworks write it."""
 
-import json
 from collections import deque
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import AliasChoices, AliasPath, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from convotree.formats.claude import calls_in
 from convotree.formats.fields import (
@@ -14,17 +13,20 @@ from convotree.formats.fields import (
     Speaker,
     arguments_text,
     message_with,
+    parsed,
 )
 from convotree.inputs import NewMessage, text_of_parts
 from convotree.records import Role, ToolCall, Usage
 from convotree.settings.limits import Limits
 
 ROLE_FIELDS = ("role", "from")
+_CALLED_BY_CLIENT = ("function", "custom_tool", "computer", "shell", "local_shell", "apply_patch")
+_RUN_BY_PROVIDER = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
 # Items of OpenAI's Responses API, and LangChain's messages, have a type in place of a role.
 ROLES_BY_TYPE = {
-    "function_call": "assistant",
-    "function_call_output": "tool",
-    "reasoning": "assistant",
+    **{f"{tool}_call": "assistant" for tool in _CALLED_BY_CLIENT + _RUN_BY_PROVIDER},
+    **{f"{tool}_call_output": "tool" for tool in _CALLED_BY_CLIENT},
+    **dict.fromkeys(("reasoning", "compaction", "mcp_list_tools"), "assistant"),
     **{name: name for name in ("human", "ai", "system", "tool")},
 }
 
@@ -47,7 +49,7 @@ class Turn(Shape):
         None, validation_alias=AliasChoices("content", "value", "text", "parts", "output")
     )
     name: str | None = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: Annotated[list[_Call] | None, BeforeValidator(parsed)] = None
     function_call: _Call | None = None
     tool_call_id: str | None = Field(None, validation_alias=AliasChoices("tool_call_id", "call_id"))
     timestamp: Moment = Field(None, validation_alias=AliasChoices("timestamp", "created_at"))
@@ -60,27 +62,24 @@ def spelled_out(value: object) -> object:
         return value
     role = value.get("role") or value.get("from")
     if isinstance(role, str):
-        is_call = len(role) >= len("function_call") and role.strip().lower() == "function_call"
-        return (
-            value | _written_calls(value.get("value") or value.get("content")) if is_call else value
-        )
+        if not role.rstrip().lower().endswith("call"):
+            return value
+        return value | _written_calls(value.get("value") or value.get("content"))
     kind = str(value.get("type"))
-    if kind not in ROLES_BY_TYPE:
+    if not (role := ROLES_BY_TYPE.get(kind)):
         return value
-    if kind == "function_call":
-        return {"role": "assistant", "function_call": value}
-    if kind == "reasoning":
-        return {"role": "assistant", "content": [value]}
-    fields = value["data"] if isinstance(value.get("data"), dict) else value
-    return {**fields, "role": ROLES_BY_TYPE[kind]}
+    if role != "assistant":
+        fields = value["data"] if isinstance(value.get("data"), dict) else value
+        return {**fields, "role": role}
+    if kind.removesuffix("_call") not in _CALLED_BY_CLIENT:
+        return {"role": role, "content": [value]}
+    asked = value.get("action") or value.get("actions") or value.get("operation")
+    return {"role": role, "function_call": {"name": kind, "input": asked, **value}}
 
 
 def _written_calls(text: object) -> JsonObject:
     """ShareGPT has calls as JSON in the text. Text that is no such JSON stays mere text."""
-    try:
-        written = json.loads(text) if isinstance(text, str) else text
-    except (ValueError, RecursionError):
-        return {}
+    written = parsed(text)
     calls = written if isinstance(written, list) else [written]
     return {"tool_calls": [call for call in calls if isinstance(call, dict) and "name" in call]}
 
@@ -91,6 +90,7 @@ class TurnReader:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._unanswered: deque[ToolCall] = deque()
+        self._has_just_called = False
 
     def read(self, turn: Turn, number: int) -> NewMessage:
         role, call_id, name, content = turn.role, turn.tool_call_id, turn.name, turn.content
@@ -107,8 +107,10 @@ class TurnReader:
         text, parts = (content, None) if isinstance(content, str) else (None, content)
         if isinstance(parts, dict) and isinstance(parts.get("parts"), list):
             parts = parts["parts"]
+        if role is Role.TOOL and parts and not _are_parts(parts):
+            text, parts = arguments_text(parts), None
         if isinstance(parts, dict):
-            text, parts = (arguments_text(parts), None) if role is Role.TOOL else (None, [parts])
+            parts = [parts]
         if parts:
             calls += calls_in(parts, f"call_{number}")
             if all(isinstance(part, dict) and part.get("type") == "tool_result" for part in parts):
@@ -117,8 +119,11 @@ class TurnReader:
         if role is Role.TOOL and not call_id and self._unanswered:
             answered = self._unanswered.popleft()
             call_id, name = answered.id, name or answered.name
+        elif calls and self._has_just_called:
+            self._unanswered += calls
         elif role is not Role.TOOL:
             self._unanswered = deque(calls)
+        self._has_just_called = bool(calls)
         return message_with(
             self._limits,
             rest,
@@ -131,6 +136,13 @@ class TurnReader:
             usage=_usage(rest) if rest else None,
             timestamp=turn.timestamp,
         )
+
+
+def _are_parts(content: object) -> bool:
+    """As against the rows of data that a tool returned."""
+    return isinstance(content, list) and any(
+        isinstance(part, dict) and ("type" in part or "text" in part) for part in content
+    )
 
 
 def result_text(block: JsonObject) -> str:

@@ -163,6 +163,21 @@ LANGCHAIN = [
     {"type": "tool", "content": "5", "tool_call_id": "l1"},
     {"type": "ai", "content": "It is 5."},
 ]
+CUSTOM_TOOL = [
+    ASK,
+    {"type": "custom_tool_call", "call_id": "c1", "name": "add", "input": CALL["arguments"]},
+    {"type": "custom_tool_call_output", "call_id": "c1", "output": "5"},
+    ANSWER,
+]
+TABULAR = [
+    ASK | {"tool_calls": ""},
+    {"role": "assistant", "content": None, "tool_calls": json.dumps([{"function": CALL}])},
+    *LEGACY[2:],
+]
+
+
+def call_as(role):
+    return [ASK, {"role": role, "content": json.dumps(CALL)}, *LEGACY[2:]]
 
 
 @pytest.mark.parametrize(
@@ -175,6 +190,10 @@ LANGCHAIN = [
         pytest.param({"simulations": [{"messages": ANTHROPIC}]}, id="Anthropic blocks, wrapped"),
         pytest.param({"messages": json.dumps(LANGCHAIN)}, id="LangChain, as a string"),
         pytest.param({"examples": [ASK] * 5, "body": {"messages": LEGACY}}, id="two lists"),
+        pytest.param({"input": CUSTOM_TOOL}, id="Responses items of a custom tool"),
+        pytest.param({"messages": TABULAR}, id="calls as a string"),
+        pytest.param({"messages": call_as("tool_call")}, id="the role tool_call"),
+        pytest.param({"messages": call_as("Function-Call")}, id="the role function-call"),
         pytest.param(LEGACY, id="bare list"),
         pytest.param([LEGACY], id="list of lists"),
         pytest.param(jsonl(*LEGACY), id="a message a line"),
@@ -189,15 +208,36 @@ def test_a_call_is_paired_with_its_result_however_the_list_is_written(load, stor
     assert call["toolCalls"] == [{"id": result["toolCallId"], **CALL}]
 
 
+def test_calls_in_turns_of_their_own_get_their_results_in_order(load, stored):
+    calls = [{"role": "assistant", "function_call": {"name": name}} for name in ("a", "b")]
+    load([ASK, *calls, {"role": "tool", "content": [{"n": 1}]}, {"role": "tool", "content": "2"}])
+    results = stored()[0]["messages"][3:]
+    assert [(m["name"], m["content"]) for m in results] == [("a", '[{"n": 1}]'), ("b", "2")]
+
+
+def test_the_built_in_tools_of_the_responses_api_are_kept(load, stored):
+    search = {"type": "web_search_call", "id": "ws_1", "action": {"query": "2 + 3"}}
+    shell = {"type": "local_shell_call", "call_id": "c1", "action": {"command": ["bc"]}}
+    load([ASK, search, shell, ANSWER])
+    _, searched, called, _ = stored()[0]["messages"]
+    assert searched["parts"] == [search]
+    assert called["toolCalls"] == [
+        {"id": "c1", "name": "local_shell_call", "arguments": '{"command": ["bc"]}'}
+    ]
+
+
 def test_bare_lists_on_separate_lines_are_separate_conversations(load):
     assert load(jsonl([ASK, ANSWER], [ASK]))["sessions"] == 2
 
 
-@pytest.mark.parametrize("layout", ["tree", "flat", "flat without tree ids"])
+@pytest.mark.parametrize("layout", ["tree", "flat", "flat without tree ids", "ranks as text"])
 def test_openassistant_follows_the_best_ranked_replies(api, load, stored, layout):
     messages = histories.oasst_messages()[::-1]
     if layout == "flat without tree ids":
         messages = [{k: v for k, v in m.items() if k != "message_tree_id"} for m in messages]
+    if layout == "ranks as text":
+        ranks = {"worse": "10", "better": "9"}
+        messages = [message | {"rank": ranks.get(message["text"])} for message in messages]
     load(jsonl(histories.oasst_tree()) if layout == "tree" else jsonl(*messages))
     [session] = stored()
     assert parents(session, "content") == {
@@ -215,6 +255,15 @@ def test_flat_messages_of_several_trees_may_be_mixed(load, stored):
     pairs = zip(histories.oasst_messages(), histories.oasst_messages("other"), strict=True)
     load(jsonl(*(message for pair in pairs for message in pair)))
     assert [session["messageCount"] for session in stored()] == [5, 5]
+
+
+def test_a_flat_message_without_an_id_is_named_and_the_other_trees_load(api):
+    damaged = histories.oasst_messages("other")
+    del damaged[-1]["message_id"]
+    outcome = api.http.post("/import", content=jsonl(*histories.oasst_messages(), *damaged)).json()
+    [error] = outcome["errors"]
+    assert (outcome["messages"], error["place"]) == (5, "the tree from line 6")
+    assert "message without an id" in error["message"]
 
 
 def test_fields_too_large_for_metadata_do_not_cost_the_conversation(load, stored):
