@@ -12,6 +12,7 @@ from convotree.store import notices
 from convotree.store.appends import FROM_DRAFT, PREVIEW_LENGTH
 from convotree.store.rows import message_properties
 from convotree.store.scope import Store
+from convotree.store.sendings import Sending
 from convotree.store.sessions import NEXT_TICK, initial_properties, moment, now
 
 
@@ -23,9 +24,10 @@ class ImportMark:
     import_head: str | None = None
     import_title: str | None = None
     import_time: Timestamp | None = None
+    import_count: int | None = None
 
 
-_MARK = "c {.import_digest, .import_head, .import_title, .import_time}"
+_MARK = "c {.import_digest, .import_head, .import_title, .import_time, .import_count}"
 
 
 class Draft(NamedTuple):
@@ -33,6 +35,7 @@ class Draft(NamedTuple):
     parent_id: str | None
     sequence: int
     message: NewMessage
+    sending: Sending | None
 
 
 @dataclass(slots=True)
@@ -191,12 +194,14 @@ def _messages_row(
 ) -> dict[str, object]:
     places: dict[str, int] = {}
     nodes, roots, links, grafts = [], [], [], []
-    for place, (message_id, parent_id, sequence, message) in enumerate(drafts):
+    for place, (message_id, parent_id, sequence, message, sending) in enumerate(drafts):
         places[message_id] = place
         node = message_properties(message)
         node.update(
             id=message_id, parent_id=parent_id, sequence=sequence, active_in=active_in.get(place)
         )
+        if sending:
+            node.update(sending._asdict())
         nodes.append(node)
         if parent_id is None:
             roots.append(place)

@@ -1,6 +1,7 @@
 """An export as a stream of bytes, for the command and for HTTP."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from itertools import starmap
 
 from convotree.formats.markdown import MarkdownWriter
 from convotree.formats.names import ExportFormat
@@ -36,5 +37,5 @@ async def _chunks(
             writer = WRITERS[kind](session)
             yield writer.start()
             async for messages in pages:
-                yield b"".join(map(writer.message, messages))
+                yield b"".join(starmap(writer.message, messages))
             yield writer.end()

@@ -25,7 +25,7 @@ class MarkdownWriter:
         session = self._session
         return _blocks(f"# {_plain(session.title or session.id)}", f"Session {_plain(session.id)}")
 
-    def message(self, message: Message) -> bytes:
+    def message(self, message: Message, _: object) -> bytes:
         speaker = message.role.title() + (f" ({_plain(message.name)})" if message.name else "")
         blocks = [f"## {speaker}, {message.timestamp[:19].replace('T', ' ')} UTC"]
         if message.content:

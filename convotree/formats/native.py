@@ -19,6 +19,7 @@ from convotree.inputs import (
 from convotree.operations.imported import ImportedMessage, ImportedSession, digest
 from convotree.records import JsonText, Message, MessageStatus, Session, ToolCall, Usage
 from convotree.settings.limits import Limits
+from convotree.store.sendings import Sending
 
 _VERSION = 1
 
@@ -49,6 +50,9 @@ class _Message(_Shape):
     usage: _Usage | None = None
     metadata: Any = None
     timestamp: Moment
+    fingerprint: str | None = Field(None, pattern="^[0-9a-f]{1,64}$")
+    embed: bool = True
+    extract_entities: bool = True
 
 
 class _Session(_Shape):
@@ -121,7 +125,12 @@ def _imported(limits: Limits, item: _Message, parent: int | None) -> ImportedMes
         timestamp=item.timestamp,
         external_id=item.external_id,
     )
-    return ImportedMessage(message, parent, str(item.id), item.sequence)
+    sending = Sending(
+        item.external_id and (item.fingerprint or message.fingerprint()),
+        None if item.embed else True,
+        None if item.extract_entities else True,
+    )
+    return ImportedMessage(message, parent, str(item.id), item.sequence, sending)
 
 
 class NativeWriter:
@@ -147,7 +156,7 @@ class NativeWriter:
         }
         return orjson.dumps(heading)[:-1] + b',"messages":['
 
-    def message(self, message: Message) -> bytes:
+    def message(self, message: Message, sending: Sending) -> bytes:
         usage = message.usage and {
             "model": message.usage.model,
             "inputTokens": message.usage.input_tokens,
@@ -169,6 +178,9 @@ class NativeWriter:
             "usage": usage,
             "metadata": _verbatim(message.metadata),
             "timestamp": message.timestamp,
+            "fingerprint": sending.fingerprint,
+            "embed": False if sending.skip_embedding else None,
+            "extractEntities": False if sending.skip_entities else None,
         }
         separator, self._separator = self._separator, b","
         return separator + orjson.dumps({k: v for k, v in fields.items() if v is not None})

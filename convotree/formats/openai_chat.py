@@ -26,7 +26,7 @@ class OpenAIWriter:
     def start(self) -> bytes:
         return b""
 
-    def message(self, message: Message) -> bytes:
+    def message(self, message: Message, _: object) -> bytes:
         before = b'{"messages":[' if self._is_empty else b","
         self._is_empty = False
         return before + b",".join(map(orjson.dumps, _turns(message)))

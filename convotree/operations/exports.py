@@ -2,13 +2,17 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 from convotree.errors import LimitExceededError, NotFoundError
 from convotree.records import Branches, Message, OrderDirection, Session, SessionOrder
 from convotree.settings.limits import MIB, Limits
-from convotree.store import pages, session_lists, sessions
+from convotree.store import pages, sendings, session_lists, sessions
 from convotree.store.pages import Window
 from convotree.store.scope import Reading, Store
+from convotree.store.sendings import Sending
+
+Page: TypeAlias = list[tuple[Message, Sending]]
 
 _PAGE_SESSIONS = 200
 _PAGE_MESSAGES = 2000
@@ -36,13 +40,11 @@ async def session_pages(
 
 async def with_messages(
     store: Store, page: Sequence[Session], branches: Branches
-) -> AsyncIterator[tuple[Session, AsyncIterator[list[Message]]]]:
+) -> AsyncIterator[tuple[Session, AsyncIterator[Page]]]:
     window = Window(_PAGE_MESSAGES, False, branches)
     for group in _groups(page):
         try:
-            firsts = await pages.of_sessions(
-                _bounded(store), [session.conversation_id for session in group], window
-            )
+            firsts = await _read(_bounded(store), group, window)
         except LimitExceededError:
             for session in group:
                 yield session, _pages(store, session, window, None)
@@ -64,15 +66,21 @@ def _groups(page: Sequence[Session]) -> Iterator[list[Session]]:
     yield group
 
 
+async def _read(store: Store, group: Sequence[Session], window: Window) -> list[Page]:
+    lists = await pages.of_sessions(store, [session.conversation_id for session in group], window)
+    sent = await sendings.of_messages(store, [message.id for each in lists for message in each])
+    return [[(message, sent.get(message.id, Sending())) for message in each] for each in lists]
+
+
 async def _pages(
-    store: Store, session: Session, window: Window, page: list[Message] | None
-) -> AsyncIterator[list[Message]]:
+    store: Store, session: Session, window: Window, page: Page | None
+) -> AsyncIterator[Page]:
     """Parents come before children, so the pages make a whole tree whatever changes meanwhile."""
     while True:
         while page is None:
             try:
                 reader = _bounded(store) if window.size > 1 else store
-                [page] = await pages.of_sessions(reader, [session.conversation_id], window)
+                [page] = await _read(reader, [session], window)
             except LimitExceededError:
                 if window.size == 1:
                     raise
@@ -81,7 +89,7 @@ async def _pages(
         if len(page) < window.size:
             return
         size = min(2 * window.size, _PAGE_MESSAGES)
-        window, page = window._replace(after=page[-1].sequence, size=size), None
+        window, page = window._replace(after=page[-1][0].sequence, size=size), None
 
 
 def _bounded(store: Store) -> Store:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from convotree.inputs import NewMessage
 from convotree.records import JsonText, Timestamp
+from convotree.store.sendings import Sending
 
 # What one transaction stores of a session. Neo4j holds all of it in memory until the commit.
 _SLICE_MESSAGES = 10_000
@@ -35,7 +36,8 @@ class ImportedMessage:
     """The parent's place in the session's list, which is before this message's."""
     id: str | None = None
     sequence: int | None = None
-    """Only our own export has these two."""
+    sending: Sending | None = None
+    """Only our own export has these three."""
 
     @property
     def key(self) -> str:

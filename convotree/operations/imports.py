@@ -7,7 +7,7 @@ from functools import partial
 from uuid import UUID, uuid4, uuid5
 
 from convotree.errors import ConflictError, ConvotreeError, LimitExceededError
-from convotree.operations.imported import ImportedSession, digest, slice_length
+from convotree.operations.imported import ImportedMessage, ImportedSession, digest, slice_length
 from convotree.records import Session
 from convotree.store import imports, sessions, tree
 from convotree.store.database import StatementError
@@ -63,6 +63,7 @@ async def _create(sources: dict[str, ImportedSession], store: Store) -> set[str]
                 None if item.parent is None else ids[item.parent],
                 item.sequence or place + 1,
                 item.message,
+                item.sending,
             )
             for place, item in enumerate(source.messages)
         ]
@@ -91,11 +92,16 @@ def _stand_in(store: Store, session_id: str, message_id: str) -> str:
 
 def _mark(source: ImportedSession) -> ImportMark:
     return ImportMark(
-        digest(*(item.key for item in source.messages)),
+        _keys_digest(source.messages),
         None if source.head is None else source.messages[source.head].key,
         digest(source.title),
         source.updated_at,
+        len(source.messages),
     )
+
+
+def _keys_digest(messages: Sequence[ImportedMessage]) -> str:
+    return digest(*(item.key for item in messages))
 
 
 async def _store_alone(store: Store, source: ImportedSession) -> Stored | ConvotreeError:
@@ -129,7 +135,7 @@ async def _store_as(session_id: str, source: ImportedSession, transaction: Store
     ids = await _matches(transaction, session, source)
     if source.spare_id and not _is_version_of(source, session, mark, ids):
         return None
-    drafts = await _missing(transaction, session, source, ids)
+    drafts = await _missing(transaction, session, source, mark, ids)
     count = slice_length(draft.message for draft in drafts)
     has_more = count < len(drafts)
     if has_more:
@@ -182,7 +188,8 @@ async def _merge(
     followed += [ids[place] for place in source.path_to(source.head)]
     head_follows = session.head_id is None or (session.head_id in followed and not is_older)
     if source.head is not None and head_follows:
-        await tree.move_head(transaction, session, ids[source.head] or drafts[-1].id)
+        newest = drafts[-1].id if drafts else session.head_id
+        await tree.move_head(transaction, session, ids[source.head] or newest)
     settled = await tree.settle(transaction, session)
 
     title_follows = mark.import_title == digest(session.title) and not is_older
@@ -195,14 +202,29 @@ async def _merge(
     )
 
 
-async def _missing(
-    transaction: Store, session: Session, source: ImportedSession, ids: list[str | None]
-) -> list[Draft]:
-    """Fills in `ids`. A message that is missing above a stored one was deleted, and stays so."""
-    above_stored = set()
+def _once_stored(
+    source: ImportedSession, mark: ImportMark, ids: Sequence[str | None]
+) -> set[int | None]:
+    """The places of what the last import had, if this file begins so, and above what is stored."""
+    earlier = source.messages[: mark.import_count or 0]
+    places: set[int | None] = set()
+    if _keys_digest(earlier) == mark.import_digest:
+        places.update(range(len(earlier)))
     for place, item in reversed(list(enumerate(source.messages))):
-        if ids[place] or place in above_stored:
-            above_stored.add(item.parent)
+        if ids[place] or place in places:
+            places.add(item.parent)
+    return places
+
+
+async def _missing(
+    transaction: Store,
+    session: Session,
+    source: ImportedSession,
+    mark: ImportMark,
+    ids: list[str | None],
+) -> list[Draft]:
+    """Fills in `ids`. A message that was once stored and is missing was deleted, and stays so."""
+    once_stored = _once_stored(source, mark, ids)
     pairs = zip(source.messages, ids, strict=True)
     taken = await imports.taken_ids(transaction, [m.id for m, found in pairs if m.id and not found])
     drafts: list[Draft] = []
@@ -210,9 +232,9 @@ async def _missing(
     for place, new_id in enumerate(_new_ids(transaction, session.id, source, taken)):
         item = source.messages[place]
         parent_id = None if item.parent is None else ids[item.parent]
-        if not ids[place] and place not in above_stored:
+        if not ids[place] and place not in once_stored:
             sequence = max(sequence + 1, item.sequence or 0)
-            drafts.append(Draft(new_id, parent_id, sequence, item.message))
+            drafts.append(Draft(new_id, parent_id, sequence, item.message, item.sending))
             ids[place] = new_id
         ids[place] = ids[place] or parent_id
     return drafts

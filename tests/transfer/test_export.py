@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from convotree.operations import exports, imported
 from tests.support import histories
+from tests.support.api import ADD
 from tests.support.histories import chat, jsonl
 
 CLEAR = "mutation($id: ID!) { clearSession(id: $id) }"
@@ -58,6 +59,29 @@ def test_our_export_round_trips_every_field(
     assert stored() == before
     api.add("full", "And on")
     assert api.contents("full")[-2:] == ["", "And on"]
+
+
+def test_retries_and_opt_outs_survive_the_round_trip(api, load, cypher):
+    sent = {"content": "Hel", "externalId": "reply", "status": "STREAMING"}
+    ids = api.add("chat", sent, embed=False)
+    api.add("chat", "Private", extractEntities=False)
+    api.run(
+        """mutation($id: ID!) {
+          updateMessage(id: $id, patch: {content: "Hello", status: COMPLETE}) { id } }""",
+        id=ids[0],
+    )
+    file = api.http.get("/export").content
+    api.run(CLEAR, id="chat")
+    load(file)
+
+    assert api.add("chat", sent) == ids
+    other = {"role": "USER", "content": "Other", "externalId": "reply"}
+    assert api.error(ADD, sessionId="chat", messages=[other])[0] == "CONFLICT"
+    assert cypher(
+        """MATCH (m:Message {tenant: $tenant})
+        RETURN m.skip_embedding, m.entities_due IS NOT NULL ORDER BY m.sequence""",
+        tenant=api.tenant,
+    ) == [[True, True], [None, False]]
 
 
 def test_a_copy_in_another_tenant_gets_new_message_ids_once(

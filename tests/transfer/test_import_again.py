@@ -67,11 +67,21 @@ def test_what_was_changed_here_meanwhile_stays(api, load, stored):
     assert session["messages"][-1]["parentId"] == id_of(api, session_id, "more")
 
 
-def test_the_same_file_does_not_bring_a_deleted_leaf_back(api, load, stored):
+def test_neither_the_same_file_nor_a_newer_one_brings_a_deleted_leaf_back(api, load, stored):
     [session_id] = load([tides()])["sessionIds"]
-    api.run(DELETE, id=id_of(api, session_id, "bulges"))
-    assert load([tides()])["messages"] == 0
+    for name in ("bulges", "more"):
+        api.run(DELETE, id=id_of(api, session_id, name))
+    assert [load([file])["messages"] for file in (tides(), newer_tides())] == [0, 1]
     assert stored()[0]["messageCount"] == 5
+    assert api.contents(session_id)[-2:] == ["The Moon.", "Half as much."]
+
+
+def test_a_newer_export_whose_whole_branch_was_deleted_here_adds_nothing(api, load, stored):
+    nodes = {"ask": chatgpt_node("root", "user", "A secret")}
+    [session_id] = load([chatgpt_chat(nodes, "ask")])["sessionIds"]
+    api.run(DELETE, id=id_of(api, session_id, "ask"))
+    assert load([chatgpt_chat(nodes, "ask", title="Renamed", updated=200)])["messages"] == 0
+    assert [(session["title"], session["head"]) for session in stored()] == [("Renamed", None)]
 
 
 def test_a_session_that_was_emptied_is_filled_again(api, load, stored):
