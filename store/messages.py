@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from convotree.records import Message
 from convotree.store.rows import MESSAGE_ROW, messages_from
 from convotree.store.scope import OURS, VISIBLE, Store
+from convotree.store.vanishing import again_if_vanished
 
 _UNLIMITED = 2**62
 _UNANNOUNCED_BYTES = 4 * 2**20
@@ -32,6 +33,7 @@ _EACH_PARENT = f"""{_EACH_KEY}
 _CHILDREN = f"MATCH (parent)-[:FIRST_MESSAGE|NEXT_MESSAGE]->(m {OURS})"
 
 
+@again_if_vanished
 async def read_groups(
     store: Store, match: str, header: str = "[c.session_id, c.id]", /, **parameters: object
 ) -> list[tuple[Any, list[Any], list[Message]]]:

@@ -9,6 +9,7 @@ from convotree.records import Branches, Message, Session, Timestamp
 from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE, read_groups, read_lists
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import VISIBLE, Store
+from convotree.store.vanishing import again_if_vanished
 
 LAST_SEQUENCE = 2**62
 
@@ -55,6 +56,7 @@ async def of_sessions(
     return await read_lists(store, match, conversation_ids, **_parameters(window))
 
 
+@again_if_vanished
 async def with_sessions(
     store: Store, session_ids: Sequence[str], window: Window
 ) -> list[tuple[Session, list[Message]] | None]:

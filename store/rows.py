@@ -16,6 +16,7 @@ from convotree.records import (
     Usage,
     timestamp_of,
 )
+from convotree.store.vanishing import VanishedError
 
 # Times travel as text: the driver takes eight times as long over its own datetimes.
 SESSION_ROW = """[
@@ -60,6 +61,8 @@ def timestamp_from(text: str) -> Timestamp:
 
 def session_from(row: Sequence[Any]) -> Session:
     session = Session(*row)
+    if None in (session.id, session.created_at, session.updated_at, session.revision):
+        raise VanishedError
     session.metadata = session.metadata or "{}"
     session.created_at = timestamp_from(session.created_at)
     session.updated_at = timestamp_from(session.updated_at)
@@ -70,7 +73,7 @@ def session_from(row: Sequence[Any]) -> Session:
 
 
 def messages_from(session_id: str, conversation_id: str, rows: Sequence[Any]) -> list[Message]:
-    return [
+    whole = [
         Message(
             message_id,
             session_id,
@@ -84,7 +87,11 @@ def messages_from(session_id: str, conversation_id: str, rows: Sequence[Any]) ->
             *(_details_from(details) if details else ()),
         )
         for message_id, role, timestamp, sequence, parent_id, is_active, content, details in rows
+        if message_id and role and timestamp and sequence and content is not None
     ]
+    if len(whole) < len(rows):
+        raise VanishedError
+    return whole
 
 
 def _details_from(row: Sequence[Any]) -> tuple[Any, ...]:

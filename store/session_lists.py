@@ -8,6 +8,7 @@ from convotree.filters import MetadataFilter
 from convotree.records import OrderDirection, Session, SessionOrder, Timestamp
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import Store
+from convotree.store.vanishing import again_if_vanished
 
 _RARE_PREFIX_MATCHES = 1000
 _SCAN_SIZE = 500
@@ -73,6 +74,7 @@ async def _scan(
         after, size = query.position_of(sessions[-1]), _SCAN_SIZE
 
 
+@again_if_vanished
 async def _seek(
     store: Store, query: SessionQuery, size: int, after: Position | None, skip: int
 ) -> list[Session]:

@@ -7,6 +7,7 @@ from uuid import uuid4
 from convotree.records import JsonText, Session
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import VISIBLE, Store
+from convotree.store.vanishing import again_if_vanished
 
 LOCK = """SET c.locked = true REMOVE c.locked
     WITH * WHERE c.revision IS NOT NULL"""
@@ -44,6 +45,7 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+@again_if_vanished
 async def by_id(store: Store, ids: Sequence[str]) -> list[Session | None]:
     [(rows,)] = await store.read(
         f"""UNWIND $ids AS id

@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import pytest
+
 from tests.support.api import ADD, eventually
 from tests.support.servers import Server
 
@@ -92,3 +94,30 @@ def test_every_append_that_races_a_clear_is_counted_by_it_or_survives(serve, cyp
     stored = "MATCH (n:Message|ClearedConversation {tenant: $tenant}) RETURN count(n)"
     eventually(lambda: cypher(stored, tenant=tenant) == [[left + 1]])
     assert servers[0].damage() == []
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        '{ session(id: "s") { createdAt } }',
+        '{ session(id: "s") { messages { nodes { content } } } }',
+        "{ sessions { nodes { createdAt } } }",
+        "query($id: ID!) { message(id: $id) { content } }",
+    ],
+)
+def test_a_read_that_meets_a_node_as_it_is_deleted_is_repeated(api, monkeypatch, document):
+    def without_times(value):
+        if isinstance(value, list | tuple):
+            return [without_times(item) for item in value]
+        return None if isinstance(value, str) and value.endswith("Z") else value
+
+    [message] = api.add("s", "x")
+    expected, run = api.run(document, id=message), api.runtime.database.run
+
+    async def torn_once(*arguments, **options):
+        monkeypatch.undo()
+        return without_times(await run(*arguments, **options))
+
+    monkeypatch.setattr(api.runtime.database, "run", torn_once)
+    assert api.run(document, id=message) == expected
+    assert api.runtime.database.run == run
