@@ -35,6 +35,8 @@ for _name in list(os.environ):
     ):
         del os.environ[_name]
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
+# Each wipe would have Neo4j plan every statement again.
+os.environ["CONVOTREE_NEO4J_REPLAN_SECONDS"] = "3600"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -37,6 +37,8 @@ CONFIGURATION = (
     "dbms.security.auth_enabled=true",
     "dbms.usage_report.enabled=false",
     "db.tx_log.preallocate=false",
+    # Otherwise a statement is planned again, in up to half a second, for each size of parameter.
+    "internal.cypher.use_parameter_size=false",
 )
 
 # How the lines begin that Java and the administration tool print when nothing is wrong.
@@ -50,6 +52,7 @@ class Installation(BaseModel, frozen=True):
     jars: Path
     heap: str
     page_cache: str
+    replan_seconds: int
 
     @classmethod
     async def fetch(cls, home: Home, settings: DatabaseSettings) -> "Installation":
@@ -67,6 +70,7 @@ class Installation(BaseModel, frozen=True):
             java=await find_java(settings),
             heap=settings.neo4j_heap,
             page_cache=settings.neo4j_page_cache,
+            replan_seconds=settings.neo4j_replan_seconds,
         )
 
     def configure(self, port: int) -> None:
@@ -76,6 +80,7 @@ class Installation(BaseModel, frozen=True):
             f"server.bolt.listen_address=127.0.0.1:{port}",
             f"server.bolt.advertised_address=127.0.0.1:{port}",
             f"server.memory.pagecache.size={self.page_cache}",
+            f"dbms.cypher.min_replan_interval={self.replan_seconds}s",
         )
         (self.home.path / "conf/neo4j.conf").write_text("\n".join(lines) + "\n")
 

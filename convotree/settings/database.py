@@ -19,6 +19,7 @@ class DatabaseSettings(EnvironmentSettings):
     neo4j_version: Literal["2026.08.1", "5.26.30"] = "2026.08.1"
     neo4j_heap: MemorySize = "2g"
     neo4j_page_cache: MemorySize = "1g"
+    neo4j_replan_seconds: int = Field(60, ge=1, le=6 * 3600)
     maven_mirror: str | None = None
 
     neo4j_uri: str | None = Field(None, validation_alias="NEO4J_URI")
