@@ -17,13 +17,6 @@ from tests.support.servers import Server
 
 PATIENCE = 300
 
-# Gives a server a process group of its own, so that a test can signal all of it as a terminal does.
-AS_A_JOB = (
-    sys.executable,
-    "-c",
-    "import os, sys; os.setsid(); os.execv(sys.argv[1], sys.argv[1:])",
-)
-
 
 class DataFolder(ExitStack):
     def __init__(self, path):
@@ -42,7 +35,7 @@ class DataFolder(ExitStack):
         return subprocess.run(command, env=variables, capture_output=True, text=True)
 
     def start_server(self):
-        server = self.enter_context(Server(self._variables, prefix=AS_A_JOB)).wait_until_ready()
+        server = self.enter_context(Server(self._variables)).wait_until_ready()
         api = server.client()
         self.enter_context(api.http)
         api.process = server.process
@@ -55,7 +48,7 @@ class DataFolder(ExitStack):
 
 
 def end(server, signal_number):
-    os.killpg(server.process.pid, signal_number)
+    server.process.send_signal(signal_number)
     server.process.wait(PATIENCE)
 
 
@@ -156,6 +149,8 @@ def test_ctrl_c_stops_both_and_a_backup_then_restores_elsewhere(folder, tmp_path
     server.add("kept", "another answer", parentId=question)
     dump, damaged = tmp_path / "backups/all.dump", tmp_path / "damaged.dump"
 
+    # A terminal signals a whole process group, which Neo4j must not be in.
+    assert os.getpgid(folder.home.process().pid) != os.getpgid(server.process.pid)
     end(server, signal.SIGINT)
     assert folder.home.process() is None
 
