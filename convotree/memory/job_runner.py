@@ -1,6 +1,7 @@
 """Runs stored jobs a step at a time, so that they can be cancelled and outlive the process."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import TypeAlias
@@ -28,6 +29,7 @@ class JobRunner:
         self._settings = settings
         self._wanted = asyncio.Event()
         self._outages: dict[str, int] = {}
+        self._running: set[asyncio.Task[None]] = set()
 
     def announce(self, tenant: str, job_id: str) -> None:
         for listener in self.listeners:
@@ -37,26 +39,30 @@ class JobRunner:
         self._wanted.set()
 
     async def run(self, steps: Mapping[str, Step]) -> None:
-        running: set[asyncio.Task[None]] = set()
         async with asyncio.TaskGroup() as tasks:
             while True:
                 self._wanted.clear()
                 try:
-                    room = _JOBS_AT_ONCE - len(running)
+                    room = _JOBS_AT_ONCE - len(self._running)
                     for tenant, job_id in await jobs.due(self._database, steps, room):
                         if job := await jobs.claim(Store(self._database, tenant), job_id):
                             store = Store(self._database, tenant, job.user_id)
                             task = tasks.create_task(self._run_job(store, job, steps[job.kind]))
-                            running.add(task)
-                            task.add_done_callback(running.discard)
+                            self._running.add(task)
+                            task.add_done_callback(self._make_room)
                 except Exception as error:
                     report("Jobs are paused", error)
                     await asyncio.sleep(5 * self._settings.retry_seconds)
                 await wait_for(self._wanted, self._settings.poll_seconds)
 
+    def _make_room(self, task: asyncio.Task[None]) -> None:
+        self._running.discard(task)
+        self.hurry()
+
     async def _run_job(self, store: Store, job: Job, step: Step) -> None:
         reason: str | None = None
         delay: float | None = 0
+        turn_ends = time.monotonic() + self._settings.poll_seconds
         try:
             async with renewing(lambda: jobs.renew(store, job)):
                 while not job.is_finished:
@@ -66,6 +72,10 @@ class JobRunner:
                         job.state = JobState.DONE
                     await jobs.save_job(store, job)
                     self._outages.pop(job.id, None)
+                    # Jobs take turns, or long and stalled ones would keep all others queued.
+                    if len(self._running) == _JOBS_AT_ONCE and time.monotonic() > turn_ends:
+                        reason = job.error
+                        break
         except JobLostError:
             self._outages.pop(job.id, None)
         except Exception as error:
@@ -75,7 +85,6 @@ class JobRunner:
             with suppress(Exception):
                 await asyncio.wait_for(jobs.release(store, job, reason, delay), 2)
             self.announce(store.tenant, job.id)
-            self.hurry()
 
     def _delay_after(self, job: Job, error: Exception) -> float | None:
         """None for a failure that trying again would not cure."""

@@ -165,6 +165,19 @@ def test_a_cancelled_job_stops_after_its_batch(cohere, remote, cypher):
     assert remote.run("{ jobs(state: CANCELLED) { id } }") == [{"id": job_id}]
 
 
+def test_stalled_jobs_do_not_keep_another_queued(cohere, remote):
+    cohere.fail("embed", 401, times=10_000)
+    say(remote, "s", "Waiting", embed=False)
+    say(remote, "done", "")
+    stalled = [remote.run(GENERATE, sessionId="s", waitSeconds=0)["id"] for _ in range(8)]
+    eventually(lambda: all(job(remote, job_id)["error"] for job_id in stalled))
+
+    other = remote.run(GENERATE, sessionId="done", waitSeconds=0)
+
+    assert finished(remote, other["id"])["state"] == "DONE"
+    assert {job(remote, job_id)["state"] for job_id in stalled} == {"RUNNING"}
+
+
 def test_jobs_and_status_belong_to_their_tenant(serve):
     ours, theirs = serve(), serve(default_tenant="another-tenant")
     ours.add("s", "one", "two")
