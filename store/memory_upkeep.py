@@ -37,3 +37,4 @@ async def after_owner_set(transaction: Store, session: Session) -> None:
 
 async def before_clear(transaction: Store, session: Session) -> None:
     await summaries.withdraw_all(transaction, session.conversation_id)
+    await mentions.note_clearing(transaction, session)

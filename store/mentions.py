@@ -8,8 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from convotree.records import Session
+from convotree.store.entities import ENTITY_VISIBLE
 from convotree.store.indexes import index, unique
 from convotree.store.scope import Store
+from convotree.store.tags import tag
 
 INDEXES = {
     **unique("entity_id", "Entity", "id"),
@@ -204,6 +207,46 @@ async def forget_owner(transaction: Store, owner: str) -> Removed:
     return Removed(entities, relations)
 
 
+async def note_clearing(transaction: Store, session: Session) -> None:
+    """A cleared session's entities stay, so they are marked for `forget_cleared` to find."""
+    [(ids,)] = await transaction.read(
+        """MATCH (:Conversation {id: $id})-[:HAS_MESSAGE]->()-[:MENTIONS]->(e {tenant: $tenant})
+        RETURN collect(DISTINCT e.id)""",
+        id=session.conversation_id,
+    )
+    if ids:
+        await lock(transaction)
+        await transaction.write(
+            """UNWIND $ids AS id MATCH (e:Entity {id: id})
+            WITH e, coalesce(e.cleared_from, []) AS marks WHERE NOT $mark IN marks
+            SET e.cleared_from = marks + $mark""",
+            ids=ids,
+            mark=tag("cleared", session.id),
+        )
+
+
+async def forget_cleared(transaction: Store, session_id: str) -> Removed:
+    """Take back the entities and names that outlived the clearing of this session alone."""
+    mark = tag("cleared", session_id)
+    [(ids,)] = await transaction.read(
+        f"""MATCH (e:Entity) WHERE {ENTITY_VISIBLE} AND e.mention_count >= 0
+        AND $mark IN e.cleared_from RETURN collect(e.id)""",
+        mark=mark,
+    )
+    if not ids:
+        return Removed()
+    await lock(transaction)
+    [(unheld,)] = await transaction.write(
+        """UNWIND $ids AS id MATCH (e:Entity {id: id})
+        WITH e, [mark IN e.cleared_from WHERE mark <> $mark] AS others
+        SET e.cleared_from = CASE WHEN others <> [] THEN others END
+        RETURN collect(CASE WHEN others = [] THEN e.id END)""",
+        ids=ids,
+        mark=mark,
+    )
+    return await _recount(transaction, unheld, keep_entities=False)
+
+
 async def _retract(transaction: Store, kept: Mapping[str, object], keep_entities: bool) -> Removed:
     """`kept` gives, by message id, the entity ids and the statements (None: all) that stay."""
     if not kept:
@@ -231,7 +274,13 @@ async def _retract(transaction: Store, kept: Mapping[str, object], keep_entities
         RETURN relations, [e IN entities | e.id]""",
         kept=kept,
     )
-    [(entities, dependent)] = await transaction.write(
+    entities, dependent = await _recount(transaction, entity_ids, keep_entities)
+    return Removed(entities, relations + dependent)
+
+
+async def _recount(transaction: Store, ids: Sequence[str], keep_entities: bool) -> Removed:
+    """Count these entities' mentions, and drop the names and entities that none bears out."""
+    [(entities, relations)] = await transaction.write(
         f"""UNWIND $ids AS id MATCH (e:Entity {{id: id}}) {_COUNT_MENTIONS}
         WITH e WHERE NOT $keep_entities
         CALL (e) {{
@@ -247,7 +296,7 @@ async def _retract(transaction: Store, kept: Mapping[str, object], keep_entities
         WITH collect(DISTINCT e) AS doomed, count(DISTINCT r) AS relations
         FOREACH (e IN doomed | DETACH DELETE e)
         RETURN size(doomed), relations""",
-        ids=entity_ids,
+        ids=ids,
         keep_entities=keep_entities,
     )
-    return Removed(entities, relations + dependent)
+    return Removed(entities, relations)
