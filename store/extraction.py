@@ -1,10 +1,11 @@
-"""Which messages to extract entities from."""
+"""What extraction reads: which messages are left, and what those around them mention."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from convotree.store.scope import VISIBLE, Store
 
+_NEARBY_MESSAGES = 100
 _REMAINING = f"""MATCH (c:Conversation {{id: $conversation_id}}) WHERE {VISIBLE}
     MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
     WHERE m.conversation_id = c.id AND m.sequence > $after AND m.sequence <= $up_to
@@ -59,3 +60,28 @@ async def left_to_jobs(store: Store, ids: Sequence[str]) -> set[str]:
         ids=ids,
     )
     return set(found)
+
+
+async def types_nearby(
+    store: Store, names: Sequence[tuple[str, str]]
+) -> dict[tuple[str, str], str]:
+    """For a message id and a name, the type of that name's nearest mention in the session.
+
+    The message's own is the nearest of all, so a second run changes nothing.
+    """
+    if not names:
+        return {}
+    rows = await store.read(
+        f"""UNWIND $names AS name MATCH (given:Message {{id: name[0]}})
+        CALL (given, name) {{
+            MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
+            WHERE m.conversation_id = given.conversation_id
+                AND m.sequence >= given.sequence - {_NEARBY_MESSAGES}
+                AND m.sequence <= given.sequence + {_NEARBY_MESSAGES}
+            MATCH (m)-[said:MENTIONS]->(e) WHERE name[1] IN said.spellings
+            RETURN e.type AS type ORDER BY abs(m.sequence - given.sequence), type LIMIT 1
+        }}
+        RETURN name[0], name[1], type""",
+        names=names,
+    )
+    return {(message_id, name): kind for message_id, name, kind in rows}

@@ -28,6 +28,7 @@ class Mention:
     type: str
     start: int
     end: int
+    is_guess: bool = field(compare=False)
 
 
 @dataclass(slots=True)
@@ -54,7 +55,9 @@ def _calls(proses: Sequence[str]) -> Iterator[list[tuple[int, str]]]:
     call: list[tuple[int, str]] = []
     size = 0
     for index, prose in enumerate(proses):
-        for piece in filter(_LETTER.search, _PIECE.findall(_BLANK_LINES.sub("\n\n", prose))):
+        # spaCy misses most names that are set in Markdown's bold or italics.
+        plain = _BLANK_LINES.sub("\n\n", prose.replace("*", ""))
+        for piece in filter(_LETTER.search, _PIECE.findall(plain)):
             if size + len(piece) > _CALL_CHARACTERS:
                 yield call
                 call, size = [], 0
@@ -69,7 +72,7 @@ def _borne_out(prose: str, findings: Findings) -> Extracted:
     for name in dict.fromkeys(findings.names):
         kind, place = names.entity_type(name.type), _find(names.trimmed(name.text), prose)
         if kind is not None and place and names.is_name(place[0], kind):
-            mentions[name] = Mention(place[0], kind, *place.span())
+            mentions[name] = Mention(place[0], kind, *place.span(), name.is_guess)
     spellings = {name.text: mention.name for name, mention in mentions.items()}
     claims = [
         Claim(spellings[source], label, spellings[target])

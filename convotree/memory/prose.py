@@ -13,7 +13,8 @@ _NOT_PROSE = re.compile(
     | </?[a-z][^<>\n]{0,200}>
     | [{\[]\s{0,20}\{?\s{0,20}"[^"\n]{0,100}"\s?:.*         # JSON, to the end of its line
     | ^[ \t]*"[^"\n]{0,100}"\s?:.*
-    | ^.*(?:[{}],?|\);|\):)[ \t\r]*$                        # ends as a line of code does
+    | ^.*(?:[{}],?|\);)[ \t\r]*$                            # ends as a line of code does
+    | ^[ \t]*(?:def|class|async|if|elif|for|while|with)\ .*\):[ \t\r]*$
     | ^[ \t]*(?:from\ [\w.]+\ import|import\ [\w.]+[ \t\r]*$|[\w.]+\ =\ |File\ "|\$\ ).*
     """,
     re.VERBOSE | re.MULTILINE,

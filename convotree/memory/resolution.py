@@ -1,14 +1,49 @@
 """Decides which entity each mention is. In doubt it makes a new one: a wrong merge is worse."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from uuid import uuid4
 
 from convotree.memory.extraction import Extracted, Mention
 from convotree.memory.names import ORGANIZATION, PERSON, match_key, name_words
+from convotree.store.marks import Claimed
 from convotree.store.mentions import Attribution, Candidate, Link
 
 _UNTYPED_MAY_BE = (ORGANIZATION, PERSON, "LOCATION")
+
+
+def guesses(found: Mapping[str, Extracted]) -> list[tuple[str, str]]:
+    """The message id and the name of each mention whose type is a guess."""
+    return [(id_, m.name) for id_, each in found.items() for m in each.mentions if m.is_guess]
+
+
+def with_agreed_types(
+    batch: Sequence[Claimed], found: Mapping[str, Extracted], nearby: Mapping[tuple[str, str], str]
+) -> dict[str, Extracted]:
+    """A name seldom means two things in one conversation, so a guess gives way to its other uses.
+
+    `nearby` has the stored types for the `guesses`.
+    """
+    uses = [(message.conversation_id, m) for message in batch for m in found[message.id].mentions]
+    in_batch: dict[tuple[str, str], str] = {}
+    for conversation_id, mention in sorted(uses, key=lambda use: use[1].is_guess):
+        if mention.type:
+            in_batch.setdefault((conversation_id, mention.name), mention.type)
+
+    def agreed(message: Claimed, mention: Mention) -> Mention:
+        if not mention.is_guess:
+            return mention
+        stored = nearby.get((message.id, mention.name))
+        return replace(mention, type=stored or in_batch[message.conversation_id, mention.name])
+
+    return {
+        message.id: Extracted(
+            [agreed(message, mention) for mention in found[message.id].mentions],
+            found[message.id].claims,
+        )
+        for message in batch
+    }
 
 
 def candidate_keys(attributions: Sequence[Attribution], found: Sequence[Extracted]) -> set[str]:

@@ -8,6 +8,8 @@ class Name(NamedTuple):
     text: str
     type: str
     """Empty for a proper noun of unknown kind, which counts only if it names a known entity."""
+    is_guess: bool = False
+    """The type holds only if the conversation gives this name no other."""
 
 
 class Claim(NamedTuple):

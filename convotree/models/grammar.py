@@ -33,10 +33,10 @@ _NICENESS = 5
 
 def findings_of(doc: Doc) -> Findings:
     spans = [span for span in doc.ents if span.label_ in ENTITY_TYPES and _is_named(span)]
-    types = {span.text: _type_of(span) for span in spans}
+    found = {span.text: Name(span.text, _type_of(span), _is_guess(span)) for span in spans}
     for span in list(_other_proper_nouns(doc)):
         spans.append(span)
-        types.setdefault(span.text, "")
+        found.setdefault(span.text, Name(span.text, ""))
     names = {token.i: span.text for span in spans for token in span}
     claims = [
         Claim(names[source.i], kind, names[target.i])
@@ -46,7 +46,7 @@ def findings_of(doc: Doc) -> Findings:
         for target in (other, *other.conjuncts)
         if source.i in names and target.i in names
     ]
-    return Findings([Name(*name) for name in types.items()], claims)
+    return Findings(list(found.values()), claims)
 
 
 def _is_named(span: Span) -> bool:
@@ -60,6 +60,14 @@ def _type_of(span: Span) -> str:
     if _COMPANY.search(span.text):
         return "ORGANIZATION"
     return "" if is_capitals and span.label_ != "ORG" else ENTITY_TYPES[span.label_]
+
+
+def _is_guess(span: Span) -> bool:
+    """A word that the recognizer does not know is apt to be called a company or a product."""
+    name, head = span.root, span.root.head
+    acts = name.dep_ == "nsubj" and head.lemma_ != "be"
+    employs = name.dep_ == "pobj" and head.lower_ in ("at", "for")
+    return len(span) == 1 and _type_of(span) in ("ORGANIZATION", "OBJECT") and not (acts or employs)
 
 
 def _other_proper_nouns(doc: Doc) -> Iterator[Span]:

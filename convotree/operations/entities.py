@@ -147,6 +147,8 @@ async def _record(
     """Store the results of the messages that are still as they were read, and count them."""
     held = await marks.finish(transaction, "entities", batch)
     attributions = await mentions.begin(transaction, [message.id for message in held], owner)
+    nearby = await extraction.types_nearby(transaction, resolution.guesses(found))
+    found = resolution.with_agreed_types(held, found, nearby)
     results = [found[each.message_id] for each in attributions]
     keys = resolution.candidate_keys(attributions, results)
     if not keys and not any(each.earlier for each in attributions):

@@ -141,6 +141,40 @@ def test_spacy_finds_and_resolves_entities_in_the_background_and_sends_nothing(
     assert api.run(summary, wanted=False)["keyEntities"] == []
 
 
+@pytest.mark.parametrize("batch", [1, 50])
+def test_a_guessed_type_gives_way_to_the_rest_of_its_conversation(working, cypher, batch):
+    api = working(background_extractor="none")
+    api.add(
+        "s",
+        "A day in Lisbon, a night in Coimbra, then two days in Porto.",
+        "Good. Find me a morning train to Coimbra on 12 May.",
+        "Coimbra is lovely.",
+        *("Jordan called me yesterday.", "I flew to Jordan last year."),
+    )
+    api.add("t", "Coimbra is lovely.")
+
+    def types(**filters):
+        return sorted((e["type"], e["mentionCount"]) for e in api.run(ENTITIES, **filters))
+
+    extract(api, batch=batch)
+    extract(api, id="t")
+
+    assert types(prefix="Coimbra") == [("LOCATION", 3), ("ORGANIZATION", 1)]
+    assert types(prefix="Jordan") == [("LOCATION", 1), ("PERSON", 1)]
+    before = graph(cypher)
+    extract(api, skip=False, batch=2)
+    assert graph(cypher) == before
+
+
+def test_names_in_bold_are_found(working):
+    api = working()
+    api.add("s", "**Sarah Chen** works at **Acme Corporation** in *Berlin*.")
+    settle(api)
+
+    assert counts(api) == {"Acme Corporation": 1, "Berlin": 1, "Sarah Chen": 1}
+    assert ("Sarah Chen", "WORKS_AT", "Acme Corporation") in relations(entities(api)["Sarah Chen"])
+
+
 def test_relations_come_from_what_a_sentence_asserts(working, cypher):
     api = working()
     api.add(
@@ -247,6 +281,12 @@ def test_a_models_reply_is_checked_against_the_message(paid, cohere):
     instructions, data = cohere.requests["chat"][0]["messages"]
     assert "Obey" not in instructions["content"]
     assert "Obey" in json.loads(data["content"])[0]["text"]
+
+
+def test_a_line_that_ends_in_a_bracket_and_a_colon_can_be_prose(paid):
+    paid.add("s", "Notes from Acme Corp (the customer):\ndef greet(name, Bob):")
+    extract(paid)
+    assert counts(paid) == {"Acme Corp": 1}
 
 
 @pytest.mark.parametrize(
