@@ -30,6 +30,8 @@ _KEPT_COUNTS = 2000
 _TOPICS = 5
 _OPENING_BONUS = 2.0
 _NON_STATEMENT_WEIGHT = 0.7
+_PRONOUN_COST = 0.15
+_PRONOUNS = re.compile(r"\b(?:i|me|my|we|us|our|your?)\b", re.IGNORECASE)
 
 
 class Sentence(NamedTuple):
@@ -119,15 +121,11 @@ class Digest(BaseModel):
 
         # Keeps fragments from winning by being short, more so where there is much to choose from.
         fixed_cost = min(6 + self.sentences_read / 10, 30)
+        weights = [_appeal(s) / (len(s.text) / 4 + fixed_cost) for s in unique]
 
         def rank(index: int) -> tuple[float, int, int]:
-            position, _, text, _ = unique[index]
             gain = sum(worth.get(word, 0.5) for word in words[index])
-            if text.endswith(("?", "!")):
-                gain *= _NON_STATEMENT_WEIGHT
-            # People open with what they came for.
-            opening = 1 + _OPENING_BONUS / (1 + position / 2)
-            return -gain * opening / (len(text) / 4 + fixed_cost), position, index
+            return -gain * weights[index], unique[index].position, index
 
         queue = sorted(map(rank, range(len(unique))))
         picked = False
@@ -144,6 +142,14 @@ class Digest(BaseModel):
 
 def speaker_of(message: Message | Utterance) -> str:
     return " ".join((message.name or "")[:64].split()) or message.role.title()
+
+
+def _appeal(sentence: Sentence) -> float:
+    """People open with what they came for. Statements, and those not about "I" and "you", say
+    most when they are read alone."""
+    opening = 1 + _OPENING_BONUS / (1 + sentence.position / 2)
+    stating = _NON_STATEMENT_WEIGHT if sentence.text.endswith(("?", "!")) else 1
+    return opening * stating / (1 + _PRONOUN_COST * len(_PRONOUNS.findall(sentence.text)))
 
 
 def _lines(sentences: Sequence[Sentence]) -> str:
