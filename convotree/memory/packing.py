@@ -128,17 +128,23 @@ def _latest(turns: Sequence[Turn], room: int) -> Sequence[Turn]:
 
 
 def _best(quotes: Sequence[Quote], beside: Sequence[Turn], room: int) -> list[Quote]:
-    present = {message.id for turn in beside for message in turn.messages}
+    # By text, since a forked session holds copies under other ids.
+    present = {_said(message) for turn in beside for message in turn.messages}
     chosen: list[Quote] = []
     days: set[str] = set()
     room -= _overhead(_RECALL_HEADING)
     for quote in quotes:
         tokens = estimate_tokens(quote.line) + estimate_tokens(quote.day) * (quote.day not in days)
-        if quote.message.id not in present and tokens <= room:
+        if _said(quote.message) not in present and tokens <= room:
             chosen.append(quote)
+            present.add(_said(quote.message))
             days.add(quote.day)
             room -= tokens
     return chosen
+
+
+def _said(message: Message) -> tuple[str, str, str]:
+    return message.timestamp[:10], speaker_of(message), message.content
 
 
 def _recall_cost(quotes: Sequence[Quote]) -> int:

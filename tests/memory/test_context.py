@@ -1,5 +1,7 @@
 import json
+from base64 import b64encode
 from itertools import count
+from random import Random
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -286,6 +288,24 @@ def test_recall_brings_the_owners_older_messages_back_as_quotations(wiped, serve
     assert recalled(api, query=" ")[0] == []
     for tokens in (12, 40, 75, 130, 900):
         recalled(api, query="weather locker", tokens=tokens)
+
+
+def test_recall_leaves_out_the_copies_in_a_forked_session(wiped, serve):
+    api = serve(background=True, background_extractor="none")
+    ids = api.add("s", "My locker code is 4417.", *filler(60), "Which locker?", userId="ada")
+    api.run(
+        'mutation($id: ID!) { forkSession(messageId: $id, newSessionId: "t") { id } }', id=ids[-1]
+    )
+    indexed(api)
+
+    contents, _ = recalled(api, query="locker code")
+
+    assert [text for text in contents if "locker" in text] == ["My locker code is 4417."]
+
+
+def test_base64_counts_for_more_than_its_length_suggests():
+    # OpenAI's tokenizers make about 2,800 tokens of it.
+    assert 2800 < estimate_tokens(b64encode(Random(0).randbytes(3000)).decode()) < 3400
 
 
 def test_recall_does_not_wait_for_coheres_embeddings(wiped, serve):
