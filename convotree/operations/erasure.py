@@ -47,6 +47,11 @@ async def erase(caller: Caller, session_id: str | None, user_id: str | None) -> 
     for tenant, conversation_id in await clearing.unpurged(caller.runtime.database):
         if tenant == caller.store.tenant:
             await purge(caller.store, conversation_id)
+    if session_id is not None:
+        entities, relations = await caller.store.transaction(
+            lambda transaction: mentions.forget_cleared(transaction, session_id)
+        )
+        receipt.add(Receipt(entities=entities, relations=relations))
     receipt.erased_at = timestamp_of(datetime.now(UTC))
     return receipt
 

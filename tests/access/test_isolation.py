@@ -233,7 +233,15 @@ def test_no_subscription_hears_of_someone_elses_data(world):
         for request in walk.requests("Subscription", name, values)
     ]
 
-    def heard(side):
+    def fields(messages):
+        return {
+            name
+            for each in messages
+            if each["type"] == "next"
+            for name in each["payload"]["data"] or ()
+        }
+
+    def heard(side, awaited=frozenset()):
         """All that comes until a change of the side's own, made after one of Ann's, has come."""
         with open_socket(side.client) as socket:
             for document, call in requests:
@@ -243,7 +251,9 @@ def test_no_subscription_hears_of_someone_elses_data(world):
             )
             socket.subscribe(own, id=side.session)
             messages = [socket.receive()]
-            for turn in range(3):
+            for turn in range(200):
+                if turn >= 3 and awaited <= fields(messages):
+                    break
                 world.ann.client.add("shared", f"More of {SECRET}.", extractEntities=False)
                 last = f"turn {turn} of {len(side.client.contents(side.session))}"
                 side.client.add(side.session, last, extractEntities=False)
@@ -254,12 +264,8 @@ def test_no_subscription_hears_of_someone_elses_data(world):
     for side in world.outsiders:
         text = json.dumps(heard(side)).lower()
         assert not any(each in text for each in (SECRET, world.ann.root, world.ann.job))
-    assert {"sessionChanges", "sessionUpdates", "jobProgress"} <= {
-        name
-        for message in heard(world.ann)
-        if message["type"] == "next"
-        for name in message["payload"]["data"]
-    }
+    every = set(walk.schema.subscription_type.fields)
+    assert fields(heard(world.ann, every)) == every
 
 
 def test_every_route_is_public_by_intent_or_needs_a_credential(serve, make_settings, keys):

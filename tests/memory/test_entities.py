@@ -403,6 +403,19 @@ def test_clearing_a_session_keeps_its_entities(paid):
     assert entities(paid)["Bob"]["relations"] == []
 
 
+def test_erasing_a_cleared_session_takes_the_entities_that_only_it_left(paid):
+    for session_id, text in [("s", "Bob, Org1 and Acme Corp"), ("t", "Org1"), ("u", "ACME")]:
+        paid.add(session_id, text)
+        extract(paid, id=session_id)
+    paid.run('mutation { s: clearSession(id: "s") t: clearSession(id: "t") }')
+    erase = "mutation($id: ID) { erase(sessionId: $id) { entities } }"
+
+    assert paid.run(erase, id="s") == {"entities": 1}
+    assert counts(paid) == {"ACME": 1, "Org1": 0}
+    assert paid.run(erase, id="t") == {"entities": 1}
+    assert counts(paid) == {"ACME": 1}
+
+
 def test_entities_follow_a_session_to_its_new_owner(working, cohere):
     api = working(background_extractor="cohere", **cohere.settings)
     api.add("s", "Bob works at Acme Corp")

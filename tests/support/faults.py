@@ -83,6 +83,8 @@ def run(folder, seed, server_kills, neo4j_kills, background=False):
     victims = ["server"] * server_kills + ["neo4j"] * neo4j_kills
     chance.shuffle(victims)
     variables = {"CONVOTREE_DATA_DIR": str(folder), "CONVOTREE_BACKGROUND": str(background)}
+    # On a busy machine, a Neo4j that has just started can take longer than the default limit.
+    variables["CONVOTREE_MAX_REQUEST_SECONDS"] = str(_PATIENCE_SECONDS)
     is_over, is_abandoned = threading.Event(), threading.Event()
     with (
         Server(variables) as first,
