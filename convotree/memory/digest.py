@@ -10,7 +10,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
@@ -153,8 +152,13 @@ def _appeal(sentence: Sentence) -> float:
 
 
 def _lines(sentences: Sequence[Sentence]) -> str:
-    turns = groupby(sentences, key=lambda sentence: sentence.speaker)
-    return "\n".join(f"{speaker}: {' '.join(s.text for s in said)}" for speaker, said in turns)
+    text, speaker = "", None
+    for sentence in sentences:
+        # Without a full stop between them, two sentences would read as one.
+        goes_on = sentence.speaker == speaker and not text[-1].isalnum()
+        speaker = sentence.speaker
+        text += f" {sentence.text}" if goes_on else f"\n{speaker}: {sentence.text}"
+    return text.removeprefix("\n")
 
 
 def _stems(text: str) -> list[str]:

@@ -9,6 +9,7 @@ _NOT_PROSE = re.compile(
       ^[ \t]*(?P<fence>```|~~~)(?s:.*?)(?:(?P=fence)|\Z)    # fenced, perhaps still open
     | ```(?s:.*?)(?:```|\Z)
     | `[^`\n]{1,200}`
+    | ^\|.*\n\|[ :]*-[-:|\ ]*                               # the head of a table
     | \b(?:https?://|www\.)\S+
     | </?[a-z][^<>\n]{0,200}>
     | [{\[]\s{0,20}\{?\s{0,20}"[^"\n]{0,100}"\s?:.*         # JSON, to the end of its line
@@ -19,7 +20,7 @@ _NOT_PROSE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_HINT_OF_CODE = re.compile(r"""[`~<{}"=$]|\)[;:]|://|www\.|import """)
+_HINT_OF_CODE = re.compile(r"""[`~<{}"=$|]|\)[;:]|://|www\.|import """)
 _SENTENCE_END = re.compile(
     r"""
       [\u3002\uff01\uff1f]
@@ -68,7 +69,8 @@ def sentences_of(text: str) -> Iterator[str]:
     """Each is a stretch of the text. Inline code and addresses stay inside their sentence."""
     prose = prose_of(text)
     for line in _LINE.finditer(text):
-        if prose[line.start() : line.end()].strip():
+        is_table_row = line[1].startswith("|")
+        if prose[line.start() : line.end()].strip() and not is_table_row:
             ends = [end.end() for end in _SENTENCE_END.finditer(line[1])]
             for start, end in pairwise([0, *ends, None]):
                 if sentence := line[1][start:end].strip():

@@ -116,6 +116,7 @@ def test_spacy_finds_and_resolves_entities_in_the_background_and_sends_nothing(
         "Acme Corporation opened an office in Berlin.",
         "ACME is hiring.",
         "Sarah called again.",
+        "Call Acme Corp today.",
         "She paid $300 on Monday, 3 May 2021.\n```python\nprint('Paris', Microsoft)\n```",
     )
     api.add("s", "We flew to Madrid.", extractEntities=False)
@@ -123,7 +124,7 @@ def test_spacy_finds_and_resolves_entities_in_the_background_and_sends_nothing(
 
     found = entities(api)
     assert [(name, each["type"], each["mentionCount"]) for name, each in found.items()] == [
-        ("Acme Corporation", "ORGANIZATION", 3),
+        ("Acme Corporation", "ORGANIZATION", 4),
         ("Sarah Chen", "PERSON", 2),
         ("Berlin", "LOCATION", 1),
     ]
@@ -166,12 +167,13 @@ def test_a_guessed_type_gives_way_to_the_rest_of_its_conversation(working, cyphe
     assert graph(cypher) == before
 
 
-def test_names_in_bold_are_found(working):
+def test_names_in_markdown_are_found_and_the_head_of_a_table_is_none(working):
     api = working()
     api.add("s", "**Sarah Chen** works at **Acme Corporation** in *Berlin*.")
+    api.add("s", "| Step | Owner |\n|---|---|\n| ship it | Sarah Chen |")
     settle(api)
 
-    assert counts(api) == {"Acme Corporation": 1, "Berlin": 1, "Sarah Chen": 1}
+    assert counts(api) == {"Sarah Chen": 2, "Acme Corporation": 1, "Berlin": 1}
     assert ("Sarah Chen", "WORKS_AT", "Acme Corporation") in relations(entities(api)["Sarah Chen"])
 
 

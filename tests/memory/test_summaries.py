@@ -88,6 +88,14 @@ def test_built_in_summary_of_any_text_is_within_max_tokens(api, text):
         assert 0 < estimate_tokens(api.run(CURRENT, tokens=tokens)["summary"]) <= tokens
 
 
+def test_built_in_summary_leaves_out_tables_and_runs_no_sentences_together(api):
+    api.add("s", "fed the giraffe", "Walrus is next.\n| Pen | Food |\n|---|---|\n| 4 | fish |")
+
+    made = api.run('{ conversationSummary(sessionId: "s") { summary } }')
+
+    assert made["summary"] == "User: fed the giraffe\nUser: Walrus is next."
+
+
 def test_empty_and_absent_sessions_call_no_model(serve, cohere):
     api = serve(**cohere.settings)
     assert api.run(CURRENT) is None
