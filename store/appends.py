@@ -1,5 +1,6 @@
 """Adding a chain of messages under a session's head."""
 
+import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from convotree.store.scope import Store
 from convotree.store.sessions import LOCK, NEXT_TICK, initial_properties, moment, now
 
 PREVIEW_LENGTH = 100
+_COPIED_AT_ONCE = 500
 
 FROM_DRAFT = f""".*, tenant: c.tenant, conversation_id: c.id,
     timestamp: CASE WHEN draft.timestamp IS NULL THEN {moment("tick + i")}
@@ -97,7 +99,7 @@ class Append:
     """Made before anything is sent, so that a retry after a lost reply can find its own write."""
 
     def __post_init__(self) -> None:
-        self.ids = self.ids or [str(uuid4()) for _ in self.messages]
+        self.ids = self.ids or rising_ids(len(self.messages))
 
 
 class Stored(NamedTuple):
@@ -135,17 +137,34 @@ async def already_stored(
 
 async def copy_path(transaction: Store, message_id: str, empty: Session) -> None:
     """Give an empty session a copy of the path from the root to a message."""
-    await transaction.write(
-        f"""MATCH (c:Conversation {{id: $conversation_id}}), (target:Message {{id: $message_id}})
-        WITH c, null AS head, COLLECT {{
-            MATCH (target)<-[:NEXT_MESSAGE*0..]-(m) WITH DISTINCT m ORDER BY m.sequence
-            RETURN m {{id: randomUUID(), {", ".join(f".{name}" for name in COPIED_PROPERTIES)}}}
-        }} AS drafts
-        {_EXTEND_HEAD}""",
-        conversation_id=empty.conversation_id,
-        message_id=message_id,
-        now=now(),
+    [(path,)] = await transaction.read(
+        """MATCH (:Message {id: $id})<-[:NEXT_MESSAGE*0..]-(m)
+        WITH DISTINCT m ORDER BY m.sequence RETURN collect(m.id)""",
+        id=message_id,
     )
+    copied = ", ".join(f".{name}" for name in COPIED_PROPERTIES)
+    # Neo4j counts a statement's lists again for each of its rows, against its memory limit.
+    for start in range(0, len(path), _COPIED_AT_ONCE):
+        originals = path[start : start + _COPIED_AT_ONCE]
+        await transaction.write(
+            f"""MATCH (c:Conversation {{id: $conversation_id}})
+            OPTIONAL MATCH (head:Message {{id: c.head_id}})
+            WITH c, head, COLLECT {{
+                UNWIND $pairs AS pair MATCH (m:Message {{id: pair[0]}})
+                RETURN m {{id: pair[1], {copied}}}
+            }} AS drafts
+            {_EXTEND_HEAD}""",
+            conversation_id=empty.conversation_id,
+            pairs=list(zip(originals, rising_ids(len(originals)), strict=True)),
+            now=now(),
+        )
+
+
+def rising_ids(count: int) -> list[str]:
+    """UUIDs that rise, so they share index pages. neo4j-agent-memory orders equal times by id."""
+    stem = str(uuid4())[:-8]
+    start = secrets.randbelow(2**32 - count)
+    return [f"{stem}{number:08x}" for number in range(start, start + count)]
 
 
 def _row(slot: int, request: Append) -> dict[str, object]:

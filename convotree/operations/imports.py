@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from uuid import UUID, uuid4, uuid5
+from uuid import UUID, uuid5
 
 from convotree.errors import ConflictError, ConvotreeError, LimitExceededError
 from convotree.operations.imported import ImportedMessage, ImportedSession, digest, slice_length
 from convotree.records import Session
 from convotree.store import imports, sessions, tree
+from convotree.store.appends import rising_ids
 from convotree.store.database import StatementError
 from convotree.store.imports import Draft, ImportMark, NewTree
 from convotree.store.scope import Store
@@ -76,11 +77,9 @@ async def _create(sources: dict[str, ImportedSession], store: Store) -> set[str]
 def _new_ids(
     store: Store, session_id: str, source: ImportedSession, taken: Collection[str]
 ) -> Iterator[str]:
-    # Ids that rise share index pages, and neo4j-agent-memory orders equal times by id.
-    stem = str(uuid4())[:-8]
-    for place, item in enumerate(source.messages):
+    for item, new_id in zip(source.messages, rising_ids(len(source.messages)), strict=True):
         if item.id is None:
-            yield f"{stem}{place:08x}"
+            yield new_id
         else:
             yield _stand_in(store, session_id, item.id) if item.id in taken else item.id
 

@@ -79,6 +79,9 @@ def test_a_page_of_a_long_session_costs_what_a_page_of_a_short_one_does(api, hit
         seen += [node["id"] for node in page["nodes"]]
         after = page["pageInfo"]["endCursor"]
     assert seen == ids["long"][:1200]
+    fork = 'mutation($id: ID!) { forkSession(messageId: $id, newSessionId: "f") { messageCount } }'
+    assert api.run(fork, id=seen[-1]) == {"messageCount": 1200}
+    assert api.damage() == []
 
 
 def test_a_page_of_sessions_costs_the_same_as_sessions_and_messages_grow(api, hits):
