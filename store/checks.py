@@ -104,7 +104,8 @@ async def find_damage(database: Database, tenant: str | None = None) -> AsyncIte
         for owner, session_id, found in await run(
             f"""MATCH (c:Conversation {{id: $id}}) SET c.locked = true REMOVE c.locked
             WITH c WHERE c.revision IS NOT NULL
-            UNWIND {_PROBLEMS} AS problem RETURN c.tenant, c.session_id, problem""",
+            WITH c, {_PROBLEMS} AS problems
+            UNWIND problems AS problem RETURN c.tenant, c.session_id, problem""",
             id=conversation_id,
         ):
             yield Damage(str(owner), str(session_id), problems[int(str(found))])
