@@ -20,9 +20,14 @@ INACTIVE_PATH = """
 """The body of a subquery: `target` and its ancestors, until they join the active branch."""
 
 NEWEST_LEAF = """
-    MATCH (given)-[:NEXT_MESSAGE*0..]->(below) WITH DISTINCT below WHERE below.sequence > 0
-    RETURN below ORDER BY below.sequence DESC LIMIT 1"""
-"""The body of a subquery. A child's sequence is above its parent's, so the newest is a leaf."""
+    MATCH (given)-[:NEXT_MESSAGE*0..]->(m) WITH DISTINCT m WHERE m.sequence IS NOT NULL
+    WITH collect(m) AS subtree
+    RETURN reduce(newest = subtree[0], other IN subtree |
+        CASE WHEN other.sequence > newest.sequence THEN other ELSE newest END) AS below"""
+"""The body of a subquery. A child's sequence is above its parent's, so the newest is a leaf.
+
+With ORDER BY, Neo4j 5.26 would keep the whole path to each message in memory.
+"""
 
 _IN_TIME = """($earliest IS NULL OR m.timestamp > datetime($earliest))
     AND ($latest IS NULL OR m.timestamp < datetime($latest))"""
