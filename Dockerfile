@@ -7,7 +7,8 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY requirements/runtime.txt requirements/
 RUN python -m venv /opt/convotree \
-    && /opt/convotree/bin/pip install --no-cache-dir --require-hashes -r requirements/runtime.txt
+    && /opt/convotree/bin/pip install --no-cache-dir --no-deps --require-hashes \
+        -r requirements/runtime.txt
 COPY . .
 COPY --from=graphiql /source/vendor convotree/server/graphiql_page/vendor
 RUN /opt/convotree/bin/pip install --no-cache-dir --no-deps .

@@ -51,14 +51,17 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "convotree needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
+# The pins are complete. Left to resolve, an older pip looks past them for a package with extras.
+INSTALL := $(BIN)/pip install --no-deps
+
 .venv/.runtime: requirements/runtime.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --progress-bar off --require-hashes -r requirements/runtime.txt
-	$(BIN)/pip install --quiet --no-deps --editable .
+	$(INSTALL) --progress-bar off --require-hashes -r requirements/runtime.txt
+	$(INSTALL) --quiet --editable .
 	@touch $@
 
 .venv/.dev: requirements/dev.txt client/pyproject.toml .venv/.runtime
-	$(BIN)/pip install --quiet --require-hashes -r requirements/dev.txt
-	$(BIN)/pip install --quiet --no-deps --editable client
+	$(INSTALL) --quiet --require-hashes -r requirements/dev.txt
+	$(INSTALL) --quiet --editable client
 	@touch $@
 
 .venv/.node: | .venv/.runtime
