@@ -37,13 +37,13 @@ class Context:
         self.timeout: asyncio.Timeout | None = None
         large = message_fields - _NEEDS_NO_COLUMN
         whole = bool(large - _NEEDS_DETAILS - {"content"})
-        reading = Reading(
+        self.reading = Reading(
             self.settings,
             text=whole or "content" in large,
             details=not large.isdisjoint(_NEEDS_DETAILS),
             payloads=whole,
         )
-        self.store = replace(caller.store, reading=reading)
+        self.store = replace(caller.store, reading=self.reading)
         """For messages that go straight into the response: it loads only what is selected."""
         self._loaders: dict[Hashable, DataLoader[Any, Any]] = {}
         self._primed: dict[Hashable, Any] = {}

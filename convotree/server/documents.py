@@ -1,12 +1,10 @@
 """Parses and validates each GraphQL document once, within the limits."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from graphql import (
-    DirectiveNode,
     DocumentNode,
     FieldNode,
     FragmentDefinitionNode,
@@ -18,15 +16,17 @@ from graphql import (
     SelectionSetNode,
     TypeInfo,
     TypeInfoVisitor,
+    VariableNode,
     Visitor,
     parse,
     validate,
     visit,
 )
+from graphql.execution.collect_fields import FragmentDetails
 
-from convotree.errors import ConvotreeError, LimitExceededError
+from convotree.errors import BadInputError, ConvotreeError, LimitExceededError
 from convotree.schema.root import executable
-from convotree.server.arguments import FieldArguments
+from convotree.server.selections import Selection
 from convotree.settings.limits import Limits
 
 _CACHED_CHARACTERS = 500_000
@@ -45,11 +45,24 @@ class Document:
     node: DocumentNode
     message_fields: frozenset[str]
     selects_version: bool
-    has_directives: bool
-    """If not, which fields are selected does not depend on the variables."""
-    subfields: dict[object, Any] = field(default_factory=dict)
-    arguments: dict[object, FieldArguments] = field(default_factory=dict)
-    """These two keep what executors have worked out, for the next request."""
+    fragments: dict[str, FragmentDetails]
+    switches: tuple[str, ...]
+    """The variables that decide, through directives, which fields are selected."""
+    room: int
+    """How many more fields `selections` may hold. Fragments can combine in endless ways."""
+    selections: dict[Hashable, Selection] = field(default_factory=dict)
+
+    def operation(self, name: str | None) -> OperationDefinitionNode:
+        found = [
+            operation
+            for operation in self.node.definitions
+            if isinstance(operation, OperationDefinitionNode)
+            and (name is None or (operation.name and operation.name.value == name))
+        ]
+        if len(found) != 1:
+            problem = "The document has several operations" if found else "No operation matches"
+            raise RequestError([BadInputError(f"{problem}: operationName must name one.")])
+        return found[0]
 
 
 class Documents:
@@ -95,7 +108,12 @@ class Documents:
         survey = _Survey()
         visit(node, TypeInfoVisitor(survey.types, survey))
         return Document(
-            node, frozenset(survey.message_fields), survey.selects_version, survey.has_directives
+            node,
+            frozenset(survey.message_fields),
+            survey.selects_version,
+            {name: FragmentDetails(each, None) for name, each in _fragments(node).items()},
+            tuple(survey.switches),
+            room=len(source) // 2,
         )
 
 
@@ -104,7 +122,8 @@ class _Survey(Visitor):
         super().__init__()
         self.types = TypeInfo(executable)
         self.message_fields: set[str] = set()
-        self.selects_version = self.has_directives = False
+        self.selects_version = False
+        self.switches: set[str] = set()
 
     def enter_field(self, node: FieldNode, *_: object) -> None:
         if self.types.get_parent_type() is executable.type_map["Message"]:
@@ -112,17 +131,18 @@ class _Survey(Visitor):
         elif self.types.get_parent_type() is executable.type_map["Session"]:
             self.selects_version |= node.name.value == "version"
 
-    def enter_directive(self, node: DirectiveNode, *_: object) -> None:
-        self.has_directives = True
+    def enter_variable(self, node: VariableNode, *_: object) -> None:
+        if self.types.get_directive():
+            self.switches.add(node.name.value)
+
+
+def _fragments(document: DocumentNode) -> dict[str, FragmentDefinitionNode]:
+    return {d.name.value: d for d in document.definitions if isinstance(d, FragmentDefinitionNode)}
 
 
 def _depth(document: DocumentNode) -> int:
     """Each fragment is measured once, however often it is spread."""
-    fragments = {
-        definition.name.value: definition.selection_set
-        for definition in document.definitions
-        if isinstance(definition, FragmentDefinitionNode)
-    }
+    fragments = {name: fragment.selection_set for name, fragment in _fragments(document).items()}
     measured: dict[str, int] = {}
 
     def of_set(selection_set: SelectionSetNode | None) -> int:

@@ -3,10 +3,9 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from inspect import isawaitable
 from typing import Any
 
-from graphql import ExecutionResult, FieldNode, OperationType, create_source_event_stream
+from graphql import FieldNode, GraphQLError, OperationType, get_variable_values
 
 from convotree import telemetry
 from convotree.errors import ConvotreeError, LimitExceededError
@@ -14,9 +13,11 @@ from convotree.operations.runtime import Caller, Runtime
 from convotree.resolvers.context import Context
 from convotree.schema.root import executable
 from convotree.server import bulk
-from convotree.server.documents import Document, Documents, RequestError
+from convotree.server.documents import Documents, RequestError
 from convotree.server.error_reports import masked, report
-from convotree.server.executor import LimitedExecutor
+from convotree.server.executor import Executor
+
+_MAX_VARIABLE_ERRORS = 50
 
 
 class StreamError(Exception):
@@ -32,60 +33,48 @@ def _documents(runtime: Runtime) -> Documents:
 
 def prepare(
     caller: Caller, query: str, variables: dict[str, Any] | None, operation_name: str | None
-) -> LimitedExecutor:
+) -> Executor:
     """An executor with a fresh context. Raises RequestError when there is nothing to execute."""
     try:
         document = caller.runtime.shared(_documents).get(query)
         bulk.check_lists(caller.settings, document.node, variables or {})
     except LimitExceededError as error:
         raise RequestError([error]) from None
-    return _build(caller, document, variables, operation_name)
-
-
-def _build(
-    caller: Caller, document: Document, variables: dict[str, Any] | None, name: str | None
-) -> LimitedExecutor:
-    executor = LimitedExecutor.build(
-        executable,
-        document.node,
-        context_value=Context(caller, document.message_fields, document.selects_version),
-        raw_variable_values=variables,
-        operation_name=name,
-        document_info=document,
+    operation = document.operation(operation_name)
+    values = get_variable_values(
+        executable, operation.variable_definitions or (), variables or {}, _MAX_VARIABLE_ERRORS
     )
-    if isinstance(executor, list):
-        raise RequestError(list(executor))
-    assert isinstance(executor, LimitedExecutor)
-    return executor
+    if isinstance(values, list):
+        raise RequestError(values)
+    context = Context(caller, document.message_fields, document.selects_version)
+    return Executor(document, operation, values, context)
 
 
-async def execute(executor: LimitedExecutor, serially: bool | None = None) -> dict[str, Any]:
+async def execute(executor: Executor, event: object = None) -> dict[str, Any]:
     """The response. It may hold JSON fragments, so it must be written with orjson."""
     first, *others = executor.operation.selection_set.selections
     # Validation has made sure that this name is the schema's, and not the caller's choice.
     name = first.name.value if isinstance(first, FieldNode) and not others else "several"
     with telemetry.OPERATIONS(name) as timer:
-        response = await _response(executor, serially)
+        response = await _response(executor, event)
         if "errors" in response:
             timer.outcome = "error"
         return response
 
 
-async def _response(executor: LimitedExecutor, serially: bool | None) -> dict[str, Any]:
-    context: Context = executor.context_value
+async def _response(executor: Executor, event: object) -> dict[str, Any]:
+    context = executor.context_value
     try:
         async with asyncio.timeout(context.settings.max_request_seconds) as context.timeout:
-            result: Any = executor.execute_operation(serially)
-            if isawaitable(result):
-                result = await result
+            data, errors = await executor.run(event)
     except TimeoutError:
         late = context.settings.exceeded("max_request_seconds", "The request's time in seconds")
         return {"data": None, "errors": [report(late)]}
     except LimitExceededError as overflow:
         return {"data": None, "errors": [report(overflow)]}
-    if not result.errors:
-        return {"data": result.data}
-    return {"data": result.data, "errors": [report(error) for error in result.errors]}
+    if not errors:
+        return {"data": data}
+    return {"data": data, "errors": [report(error) for error in errors]}
 
 
 async def results(
@@ -102,29 +91,24 @@ async def results(
     if first.operation.operation is not OperationType.SUBSCRIPTION:
         yield await execute(first)
         return
-    source: Any = create_source_event_stream(first)
-    if isinstance(source, ExecutionResult):
-        raise StreamError([report(error) for error in source.errors or ()])
-    document = caller.runtime.shared(_documents).get(query)
 
     async def respond(event: object) -> dict[str, Any]:
         # Loaders and the size limits start afresh, as for a request of its own.
-        executor = _build(caller, document, variables, operation_name)
-        executor.root_value = event
-        response = await execute(executor)
+        response = await execute(prepare(caller, query, variables, operation_name), event)
         # To go on would leave the client with a gap.
         if response["data"] is None:
             raise StreamError(response["errors"])
         return response
 
-    async with aclosing(source):
-        try:
+    try:
+        async with aclosing(first.events()) as source:
             while True:
                 yield await respond(await anext(source))
-        except StopAsyncIteration:
-            return
-        except StreamError:
-            raise
-        except Exception as error:
-            shown = error if isinstance(error, ConvotreeError) else masked(error)
-            raise StreamError([report(shown)]) from None
+    except StopAsyncIteration:
+        return
+    except StreamError:
+        raise
+    except (ConvotreeError, GraphQLError) as error:
+        raise StreamError([report(error)]) from None
+    except Exception as error:
+        raise StreamError([report(masked(error))]) from None

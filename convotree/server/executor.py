@@ -1,246 +1,259 @@
-"""graphql-core's executor, with a short way for plain fields and a limit on the response's size.
+"""Executes an operation breadth first: each field once, for all the rows that select it.
 
-It rests on internals, so a property test compares it with the stock executor.
+A row then costs little more than its dict, and a level's size is known before it is built, so a
+response that would pass a limit is refused at once. A property test compares the answers with
+those of graphql-core's executor.
 """
 
-from asyncio import Future
-from collections.abc import Awaitable, Callable, Iterable
+import asyncio
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeGuard
+from inspect import iscoroutine
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from graphql import (
-    FieldNode,
-    GraphQLEnumType,
     GraphQLError,
-    GraphQLField,
     GraphQLObjectType,
-    GraphQLOutputType,
-    GraphQLResolveInfo,
-    GraphQLScalarType,
-    get_named_type,
-    get_nullable_type,
-    is_non_null_type,
+    GraphQLSchema,
+    OperationDefinitionNode,
+    OperationType,
 )
-from graphql.execution import Executor
-from graphql.execution.collect_fields import CollectedFields, FieldDetailsList, GroupedFieldSet
-from graphql.pyutils import Path
+from graphql.execution import VariableValues
 
-from convotree.errors import LimitExceededError
-from convotree.schema.fields import GETTER, LOOKAHEAD
+from convotree.resolvers.context import Context
 from convotree.schema.root import executable
-from convotree.server.arguments import FieldArguments
 from convotree.server.documents import Document
-
-_UNCHANGED = ("String", "ID", "Boolean", "Int", "DateTime")
-_TEXT = ("String", "JSON")
-_BYTES_PER_VALUE = 16
-_MEMO_ENTRIES = 200
-
-
-class _Leaf(NamedTuple):
-    """A scalar or an enum that is read straight from its record."""
-
-    get: Callable[[Any], Any]
-    convert: Callable[[Any], Any] | None
-    is_required: bool
-    is_text: bool
+from convotree.server.failures import Failure, Row, resolve_failures
+from convotree.server.plans import Plan
+from convotree.server.response_size import BYTES_PER_VALUE, ResponseSize
+from convotree.server.selections import Field, Selection
 
 
-def _leaf(field: GraphQLField) -> _Leaf | None:
-    returns, convert = get_nullable_type(field.type), None
-    if GETTER not in field.extensions:
-        return None
-    if isinstance(returns, GraphQLEnumType):
-        convert = {value.value: name for name, value in returns.values.items()}.__getitem__
-    elif not isinstance(returns, GraphQLScalarType):
-        return None
-    elif returns.name not in _UNCHANGED:
-        convert = returns.coerce_output_value
-    getter = field.extensions[GETTER]
-    return _Leaf(getter, convert, is_non_null_type(field.type), returns.name in _TEXT)
+class _Info(NamedTuple):
+    """As much of graphql-core's resolve info as our resolvers and introspection's read."""
+
+    context: Context
+    schema: GraphQLSchema
 
 
-_LEAVES = {
-    owner: {name: leaf for name, field in owner.fields.items() if (leaf := _leaf(field))}
-    | {"__typename": _Leaf(lambda _, name=owner.name: name, None, True, False)}  # type: ignore[misc]
-    for owner in executable.type_map.values()
-    if isinstance(owner, GraphQLObjectType)
-}
+class _Column(NamedTuple):
+    field: Field
+    rows: list[Row]
+    values: list[Any]
 
 
-def _is_awaitable(value: object) -> TypeGuard[Awaitable[Any]]:
-    return hasattr(value, "__await__")
-
-
-class LimitedExecutor(Executor[Any]):
-    def __init__(self, *arguments: Any, document_info: Document, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._limits = self.context_value.settings
-        self.is_awaitable = _is_awaitable
-        self._document = document_info
-        self._memo = {} if document_info.has_directives else document_info.subfields
-        self._coerced: dict[object, dict[str, Any]] = {}
-        self._objects = self._bytes = self._waits = 0
-        self.overflow: LimitExceededError | None = None
-
-    def _spend(self, objects: int, size: int) -> None:
-        """Counts as it goes: page sizes multiplied beforehand would refuse ordinary queries."""
-        self._objects += objects
-        self._bytes += size
-        if self._objects > self._limits.max_response_objects:
-            subject = "The response's number of objects"
-            self.overflow = self._limits.exceeded("max_response_objects", subject)
-        elif self._waits > self._limits.max_response_objects:
-            subject = "The response's number of fields that wait for the database"
-            self.overflow = self._limits.exceeded("max_response_objects", subject)
-        elif self._bytes > self._limits.max_response_bytes:
-            self.overflow = self._limits.exceeded("max_response_bytes", "The response's size")
-        if self.overflow:
-            raise self.overflow.with_traceback(None)
-
-    def handle_field_error(
-        self, raw_error: Exception, return_type: GraphQLOutputType, *place: Any
+class Executor:
+    def __init__(
+        self,
+        document: Document,
+        operation: OperationDefinitionNode,
+        variables: VariableValues,
+        context: Context,
     ) -> None:
-        # An error takes room as well, and past the limit no field may absorb it.
-        self._spend(1, 0)
-        super().handle_field_error(raw_error, return_type, *place)
+        self.operation = operation
+        self.context_value = context
+        self._plan = Plan(document, operation, variables)
+        self._variables = variables
+        self._info = _Info(context, executable)
+        self._size = ResponseSize(context.settings)
+        self._unfilled: dict[Selection, tuple[list[Any], list[Row]]] = {}
+        self._waiting: list[_Column] = []
+        self._filled: list[tuple[Selection, list[Row]]] = []
+        self._has_failures = False
 
-    def collect_subfields(
-        self, return_type: GraphQLObjectType, field_details_list: FieldDetailsList
-    ) -> CollectedFields:
-        key = (return_type, *[id(details.node) for details in field_details_list])
-        collected: CollectedFields | None = self._memo.get(key)
-        if collected is None:
-            collected = super().collect_subfields(return_type, field_details_list)
-            if len(self._memo) < _MEMO_ENTRIES:
-                self._memo[key] = collected
-        return collected
-
-    def execute_fields(
-        self,
-        parent_type: GraphQLObjectType,
-        source_value: Any,
-        path: Path | None,
-        grouped_field_set: GroupedFieldSet,
-        position_context: Any,
-    ) -> Any:
-        self._spend(1, _frame_size(grouped_field_set))
-        return super().execute_fields(
-            parent_type, source_value, path, grouped_field_set, position_context
+    def events(self) -> AsyncGenerator[object]:
+        """The source of a subscription. Raises what its field refuses."""
+        [field] = self._plan.root()
+        assert field.definition.subscribe
+        source: AsyncGenerator[object] = field.definition.subscribe(
+            None, self._info, **self._arguments(field)
         )
+        return source
 
-    def execute_field(
-        self,
-        parent_type: GraphQLObjectType,
-        source: Any,
-        field_details_list: FieldDetailsList,
-        path: Path,
-        position_context: Any,
-    ) -> Any:
-        node = field_details_list[0].node
-        if leaf := _LEAVES[parent_type].get(node.name.value):
-            value = leaf.get(source)
-            if value is not None:
-                if leaf.is_text:
-                    self._spend(0, len(value))
-                return leaf.convert(value) if leaf.convert else value
-            if not leaf.is_required:
-                return None
-        field = parent_type.fields.get(node.name.value)
-        if field is None or field.resolve is None:
-            return super().execute_field(
-                parent_type, source, field_details_list, path, position_context
-            )
-        nodes = [details.node for details in field_details_list]
-        info = self.build_resolve_info(field, nodes, parent_type, path)
-        place = (field.type, field_details_list, info, path)
+    async def run(self, root: object = None) -> tuple[Row | None, list[GraphQLError]]:
+        """The data and the errors. Raises LimitExceededError if the response grows too large."""
         try:
-            arguments = self._arguments(field, node) if field.args else {}
-            if subfield := field.extensions.get(LOOKAHEAD):
-                arguments = arguments | {"lookahead": self._look_ahead(field, node, subfield)}
-            result = field.resolve(source, info, **arguments)
-            # What a loader has at hand needs no task, which a loop would make by the thousand.
-            if isinstance(result, Future) and result.done():
-                result = result.result()
-            elif _is_awaitable(result):
-                self._waits += 1
-                return self.complete_awaitable_value(*place, result, position_context)
-            completed = self.complete_value(*place, result, position_context)
-        except Exception as error:
-            self.handle_field_error(error, field.type, field_details_list, path)
-            return None
-        if _is_awaitable(completed):
-            return self._absorbing_errors(completed, field.type, field_details_list, path)
-        return completed
+            fields = self._plan.root()
+        except GraphQLError as error:
+            return None, [error]
+        is_serial = self.operation.operation is OperationType.MUTATION
+        data: Row | None = {}
+        errors: list[GraphQLError] = []
+        for group in [(field,) for field in fields] if is_serial else [fields]:
+            assert data is not None
+            await self._execute(group, root, data)
+            if self._has_failures:
+                data, found = resolve_failures(data, self._filled)
+                errors += found
+                if data is None:
+                    break
+            self._filled, self._has_failures = [], False
+        return data, errors
 
-    async def _absorbing_errors(self, completed: Awaitable[Any], *place: Any) -> Any:
+    async def _execute(self, fields: Selection, root: object, data: Row) -> None:
         try:
-            return await completed
-        except Exception as error:
-            self.handle_field_error(error, *place)
-            return None
+            await self._fill(fields, [root], [data])
+            while self._unfilled or self._waiting:
+                # All that can be done without waiting comes first, so that its loads share batches.
+                while self._unfilled:
+                    level, self._unfilled = self._unfilled, {}
+                    for selection, (parents, rows) in level.items():
+                        await self._fill(selection, parents, rows)
+                await self._wait()
+        except BaseException:
+            _abandon(self._waiting)
+            raise
 
-    def _arguments(self, field: GraphQLField, node: FieldNode) -> dict[str, Any]:
-        key = (id(field), id(node))
-        if key not in self._coerced:
-            if key not in self._document.arguments:
-                self._document.arguments[key] = FieldArguments(field, node)
-            self._coerced[key] = self._document.arguments[key].values(self.variable_values)
-        return self._coerced[key]
+    async def _fill(self, fields: Selection, parents: list[Any], rows: list[Row]) -> None:
+        self._filled.append((fields, rows))
+        got: dict[str, list[Any]] = {}
+        for field in fields:
+            self._size.add(size=len(rows) * (len(field.key) + BYTES_PER_VALUE))
+            if field.getter:
+                if field.name not in got:
+                    got[field.name] = _each(field.getter, parents)
+                self._store(field, rows, got[field.name])
+            else:
+                self._resolve(field, parents, rows)
+            if self._size.has_grown_much():
+                await asyncio.sleep(0)
 
-    def _look_ahead(self, field: GraphQLField, node: FieldNode, name: str) -> object:
-        """The arguments of a subfield that is sure to be executed, or else None."""
-        parent = get_named_type(field.type)
-        assert isinstance(parent, GraphQLObjectType)
-        for child in node.selection_set.selections if node.selection_set else ():
-            if isinstance(child, FieldNode) and child.name.value == name and not child.directives:
-                with suppress(GraphQLError):
-                    return self._arguments(parent.fields[name], child)
-        return None
+    def _resolve(self, field: Field, parents: list[Any], rows: list[Row]) -> None:
+        resolve, info = field.definition.resolve, self._info
+        assert resolve
+        try:
+            arguments = self._arguments(field)
+        except GraphQLError as error:
+            values = [Failure(error)] * len(parents)
+        else:
+            values = _each(lambda parent: resolve(parent, info, **arguments), parents)
+        if waits := sum(hasattr(value, "__await__") for value in values):
+            self._waiting.append(_Column(field, rows, values))
+            self._size.add(waits=waits)
+            for row in rows:
+                row[field.key] = None  # Keeps its place among the keys.
+        else:
+            self._store(field, rows, values)
 
-    def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
-        self._spend(0, len(result) if isinstance(result, str) else _BYTES_PER_VALUE)
-        return super().complete_leaf_value(return_type, result)
+    def _arguments(self, field: Field) -> dict[str, Any]:
+        arguments = field.arguments.values(self._variables) if field.arguments else {}
+        if field.lookahead:
+            assert isinstance(field.type, GraphQLObjectType)
+            # The subfield itself reports what is wrong with it.
+            with suppress(GraphQLError):
+                for below in self._plan.below(field, field.type):
+                    if below.name == field.lookahead:
+                        return arguments | {"lookahead": self._arguments(below)}
+        return arguments
 
-    def complete_iterable_value(
+    async def _wait(self) -> None:
+        columns = self._waiting
+        # A lone coroutine needs no task to run beside others.
+        if len(columns) > 1 or (columns and len(columns[0].values) > 1):
+            for _, _, values in columns:
+                values[:] = [asyncio.create_task(v) if iscoroutine(v) else v for v in values]
+        for field, rows, values in columns:
+            for index, value in enumerate(values):
+                if hasattr(value, "__await__"):
+                    try:
+                        values[index] = await value
+                    except Exception as error:
+                        values[index] = Failure(error)
+            self._store(field, rows, values)
+            if self._size.has_grown_much():
+                await asyncio.sleep(0)
+        self._waiting = []
+
+    def _store(self, field: Field, rows: list[Row], values: list[Any]) -> None:
+        complete = self._lists if field.is_list else self._items
+        key = field.key
+        for row, value in zip(
+            rows, self._apply(complete, field, values, field.is_required), strict=True
+        ):
+            row[key] = value
+
+    def _apply(
         self,
-        item_type: GraphQLOutputType,
-        field_details_list: FieldDetailsList,
-        info: GraphQLResolveInfo[Any],
-        path: Path,
-        items: Iterable[Any],
-        position_context: Any,
-    ) -> Any:
-        row_type = get_nullable_type(item_type)
-        if isinstance(row_type, GraphQLObjectType) and isinstance(items, list | tuple):
-            fields = self.collect_subfields(row_type, field_details_list).grouped_field_set
-            if (rows := self._plain_rows(_LEAVES[row_type], fields, items)) is not None:
-                return rows
-        return super().complete_iterable_value(
-            item_type, field_details_list, info, path, items, position_context
-        )
+        complete: Callable[[Field, list[Any]], list[Any]],
+        field: Field,
+        values: list[Any],
+        are_required: bool,
+    ) -> list[Any]:
+        """Complete the values that are there, and leave nulls and failures in their places."""
+        kinds = set(map(type, values))
+        if Failure not in kinds and _NONE not in kinds:
+            return complete(field, values)
+        if Failure in kinds or are_required:
+            self._has_failures = True
+            self._size.add(objects=sum(type(value) is Failure for value in values))
+        completed = iter(complete(field, [v for v in values if type(v) not in _ABSENT]))
+        return [value if type(value) in _ABSENT else next(completed) for value in values]
 
-    def _plain_rows(
-        self, leaves: dict[str, _Leaf], fields: GroupedFieldSet, items: Any
-    ) -> list[dict[str, Any]] | None:
-        """Complete a list a column at a time. None if any field needs the long way."""
-        selected = [leaves.get(details[0].node.name.value) for details in fields.values()]
-        if not selected or None in selected:
-            return None
-        self._spend(len(items), len(items) * _frame_size(fields))
-        columns = []
-        for get, convert, is_required, is_text in filter(None, selected):
-            column = list(map(get, items))
-            if is_required and None in column:
-                return None
-            if is_text:
-                self._spend(0, sum(map(len, filter(None, column))))
-            if convert:
-                column = [None if value is None else convert(value) for value in column]
-            columns.append(column)
-        keys = list(fields)
-        return [dict(zip(keys, row)) for row in zip(*columns)]  # noqa: B905 (strict is slower)
+    def _lists(self, field: Field, lists: list[Any]) -> list[Any]:
+        lengths = list(map(len, lists))
+        self._size.add(size=sum(lengths) * BYTES_PER_VALUE)
+        if field.is_object:
+            self._size.expect(sum(lengths))
+        flat = list(chain.from_iterable(lists))
+        items = iter(self._apply(self._items, field, flat, field.are_items_required))
+        return [list(islice(items, length)) for length in lengths]
+
+    def _items(self, field: Field, values: list[Any]) -> list[Any]:
+        if field.is_object:
+            self._size.add(objects=len(values))
+            if isinstance(field.type, GraphQLObjectType):
+                return self._rows(field, field.type, values)
+            return [self._rows(field, self._type_of(field, v), [v])[0] for v in values]
+        if field.is_text:
+            self._size.add(size=sum(map(len, values)))
+        if field.serialize:
+            values = _each(field.serialize, values)
+            self._has_failures |= Failure in set(map(type, values))
+        return values
+
+    def _rows(self, field: Field, kind: GraphQLObjectType, records: list[Any]) -> list[Any]:
+        """Empty rows, to be filled together with all others of their selection."""
+        if not records:
+            return []
+        try:
+            selection = self._plan.below(field, kind)
+        except GraphQLError as error:
+            self._has_failures = True
+            return [Failure(error)] * len(records)
+        rows: list[Row] = [{} for _ in records]
+        parents, unfilled = self._unfilled.setdefault(selection, ([], []))
+        parents += records
+        unfilled += rows
+        return rows
+
+    def _type_of(self, field: Field, record: object) -> GraphQLObjectType:
+        abstract: Any = field.type
+        kinds: Any = executable.get_possible_types(abstract)
+        found: GraphQLObjectType = next(k for k in kinds if k.is_type_of(record, self._info))
+        return found
 
 
-def _frame_size(fields: GroupedFieldSet) -> int:
-    return sum(map(len, fields)) + _BYTES_PER_VALUE * len(fields)
+_NONE = type(None)
+_ABSENT = (_NONE, Failure)
+
+
+def _each(function: Callable[[Any], Any], values: list[Any]) -> list[Any]:
+    """`map`, with a Failure for each call that raises."""
+    results: list[Any] = []
+    remaining = map(function, values)
+    while True:
+        try:
+            results.extend(remaining)
+        except Exception as error:
+            results.append(Failure(error))
+        else:
+            return results
+
+
+def _abandon(columns: list[_Column]) -> None:
+    for value in chain.from_iterable(column.values for column in columns):
+        if iscoroutine(value):
+            value.close()
+        elif isinstance(value, asyncio.Future) and not value.cancel() and not value.cancelled():
+            value.exception()  # Or else asyncio logs it.

@@ -68,7 +68,7 @@ async def graphql(request: Request) -> Response:
     # A client sends again what is refused for want of room, so that must never be a mutation.
     if kind is OperationType.MUTATION:
         return json_response(await engine.execute(executor), 200, None, media_type)
-    executor.context_value.store.reading.make_room = partial(make_room, request.scope)
+    executor.context_value.reading.make_room = partial(make_room, request.scope)
     response = json_response(await engine.execute(executor), 200, None, media_type)
     return bulk.within_budget(request.scope, response)
 

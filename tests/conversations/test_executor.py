@@ -5,7 +5,7 @@ from inspect import isawaitable
 
 import orjson
 import pytest
-from graphql import execute, parse
+from graphql import execute, get_introspection_query, parse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -79,6 +79,24 @@ def test_answers_equal_the_stock_executors(api):
             assert {e["message"] for e in ours.get("errors", [])} == {e["message"] for e in errors}
 
     compare()
+
+
+def test_introspection_equals_the_stock_executors(api):
+    query = get_introspection_query(specified_by_url=True, input_value_deprecation=True)
+    assert api.send(query) == {"data": execute(executable, parse(query)).data}
+
+
+def test_a_failed_mutation_stops_those_after_it(api):
+    response = api.send(
+        """mutation {
+          a: addMessage(sessionId: "s", message: {role: USER, content: "a"}) { id }
+          b: selectBranch(messageId: "none") { id }
+          c: addMessage(sessionId: "s", message: {role: USER, content: "c"}) { id }
+        }"""
+    )
+    assert response["data"] is None
+    assert [error["path"] for error in response["errors"]] == [["b"]]
+    assert api.run('{ session(id: "s") { messageCount } }') == {"messageCount": 1}
 
 
 @pytest.mark.parametrize(
