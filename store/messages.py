@@ -12,6 +12,8 @@ from convotree.store.vanishing import again_if_vanished
 
 _UNLIMITED = 2**62
 _UNANNOUNCED_BYTES = 4 * 2**20
+_ROW_BYTES = 512
+"""What a message counts for in memory, beside its `sizes`, which a small one lacks."""
 _EACH_KEY = "UNWIND range(0, size($keys) - 1) AS slot"
 
 EACH_MESSAGE = f"""{_EACH_KEY}
@@ -48,7 +50,8 @@ async def read_groups(
                 m.sizes[0] * $weights[0] + m.sizes[1] * $weights[1] + m.sizes[2] * $weights[2]
             END) AS size
         WITH sum(size) AS size, sum(size(page)) AS count, collect([slot, c, page]) AS groups
-        RETURN size, count, CASE WHEN size <= $max_size AND count < $max_rows THEN
+        RETURN size, count, CASE
+        WHEN size + count * $row_size <= $max_size AND count < $max_rows THEN
             [group IN groups | [c IN [group[1]] |
                 [group[0], {header}, [m IN group[2] | {MESSAGE_ROW}]]
             ][0]]
@@ -56,18 +59,20 @@ async def read_groups(
     reading = store.reading
     async with reading.turn if reading else nullcontext():
         given = _allowance(store) | parameters
-        if reading and reading.make_room:
+        if reading and store.make_room:
             room = reading.limits.max_response_bytes - reading.bytes_loaded
-            trial = given | {"max_size": min(room, _UNANNOUNCED_BYTES)}
+            trial = given | {"max_size": min(room, _UNANNOUNCED_BYTES), "row_size": _ROW_BYTES}
             [(size, count, groups)] = await store.read(statement, **trial)
-            if size <= room:
-                reading.make_room(reading.bytes_loaded + size)
-                if size > _UNANNOUNCED_BYTES:
+            if size <= room and count <= reading.limits.max_response_objects:
+                rows_size = (reading.rows_loaded + count) * _ROW_BYTES
+                await store.make_room(reading.bytes_loaded + size + rows_size)
+                if groups is None:
                     [(size, count, groups)] = await store.read(statement, **given)
         else:
             [(size, count, groups)] = await store.read(statement, **given)
         if reading:
             reading.bytes_loaded += size
+            reading.rows_loaded += count
             reading.limits.check("max_response_objects", count, "The response's number of objects")
             reading.limits.check("max_response_bytes", reading.bytes_loaded, "The response's size")
     return [(slot, head, messages_from(head[0], head[1], rows)) for slot, head, rows in groups]
@@ -82,6 +87,7 @@ def _allowance(store: Store) -> dict[str, object]:
         "details": details,
         "payloads": payloads,
         "weights": [int(text), int(details), int(payloads)],
+        "row_size": 0,
         "max_rows": reading.limits.max_response_objects + 1 if reading else _UNLIMITED,
         "max_size": (
             reading.limits.max_response_bytes - reading.bytes_loaded if reading else _UNLIMITED

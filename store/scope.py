@@ -26,10 +26,9 @@ class Reading:
     details: bool
     payloads: bool
     bytes_loaded: int = 0
+    rows_loaded: int = 0
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Loads take turns, so that each knows what the others have used."""
-    make_room: Callable[[int], None] | None = None
-    """Is told the request's new total before a large load, and may refuse it."""
 
 
 @dataclass(slots=True)
@@ -41,6 +40,8 @@ class Store:
     user: str | None = None
     reading: Reading | None = None
     """Without one, messages are read whole."""
+    make_room: Callable[[int], Awaitable[None]] | None = None
+    """Is told a Reading's new total before a large load, and may delay or refuse it."""
     _in_transaction: Run | None = None
 
     def read(self, statement: str, /, **parameters: object) -> Awaitable[Rows]:

@@ -1,7 +1,8 @@
 """The one check in front of every endpoint."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -16,7 +17,7 @@ from convotree.errors import (
     UnavailableError,
 )
 from convotree.operations.runtime import Caller, Runtime
-from convotree.server.capacity import Capacity
+from convotree.server.capacity import Capacities, Loan
 from convotree.server.credentials import Credential
 from convotree.server.keyring import Keyring
 from convotree.server.rates import RateLimitedError, Rates
@@ -24,7 +25,6 @@ from convotree.server.responses import refusal
 from convotree.settings.access import is_loopback
 
 _VISIT = "convotree.visit"
-_SMALL_BYTES = 64 * 1024
 
 
 class Gate:
@@ -34,9 +34,7 @@ class Gate:
         self.runtime = runtime
         self.keyring = Keyring(runtime)
         self.rates = Rates(runtime.settings)
-        self.requests = Capacity(runtime.settings, "max_concurrent_requests")
-        self.memory = Capacity(runtime.settings, "max_concurrent_bytes")
-        self.streams = Capacity(runtime.settings, "max_streams")
+        self.capacities = Capacities(runtime.settings)
 
 
 @dataclass(slots=True)
@@ -46,50 +44,24 @@ class _Visit:
     gate: Gate
     authorization: str
     credential: Credential | None = None
-    held_bytes: int = 0
-    borrowed: list[tuple[Capacity, str, int]] = field(default_factory=list)
+    loan: Loan | None = None
 
     def signed_in(self) -> Credential:
         if self.credential is None:
             raise UnauthenticatedError("No credential has been given on this connection.")
         return self.credential
 
-    def borrow(self, capacity: Capacity, amount: int = 1, beside: int = 0) -> None:
+    def borrow(self, *, is_stream: bool = False) -> Loan:
+        """In place of any earlier loan. Sockets that have not signed in count as one holder."""
         holder = self.credential.id if self.credential else ""
-        capacity.take(holder, amount, beside)
-        self.borrowed.append((capacity, holder, amount))
-
-    def hold(self, size: int) -> None:
-        if size > self.held_bytes + _SMALL_BYTES:
-            self.borrow(self.gate.memory, size - self.held_bytes, beside=self.held_bytes)
-            self.held_bytes = size
-
-    def hold_body(self, size: int) -> None:
-        """A body that is past the limit is streamed or refused, and never held whole."""
-        self.hold(min(size, self.gate.runtime.settings.max_request_bytes))
-
-    def metered(self, receive: Receive) -> Receive:
-        """For a body that does not state its length."""
-        size = 0
-
-        async def receive_counting() -> Message:
-            nonlocal size
-            message = await receive()
-            size += len(message.get("body", b""))
-            self.hold_body(size)
-            return message
-
-        return receive_counting
+        loan = Loan(self.gate.capacities, holder, is_stream=is_stream)
+        self.give_back()
+        self.loan = loan
+        return loan
 
     def give_back(self) -> None:
-        self.held_bytes = 0
-        while self.borrowed:
-            capacity, holder, amount = self.borrowed.pop()
-            capacity.give_back(holder, amount)
-
-    def become_stream(self) -> None:
-        self.give_back()
-        self.borrow(self.gate.streams)
+        if self.loan:
+            self.loan.give_back()
 
 
 def gate_of(scope: Scope) -> Gate:
@@ -100,40 +72,46 @@ def credential_of(scope: Scope) -> Credential | None:
     return _visit_of(scope).credential if _VISIT in scope else None
 
 
-def caller_of(scope: Scope) -> Caller:
+def loan_of(scope: Scope) -> Loan:
+    loan = _visit_of(scope).loan
+    assert loan, "A public page has none."
+    return loan
+
+
+def caller_of(scope: Scope, loan: Loan | None = None) -> Caller:
     """The only way to data. A public page has no caller, nor has a socket before `sign_in`."""
     visit = _visit_of(scope)
     credential = visit.signed_in()
-    return visit.gate.runtime.caller(credential.tenant, credential.user, credential.access)
+    caller = visit.gate.runtime.caller(credential.tenant, credential.user, credential.access)
+    caller.store.make_room = (loan or loan_of(scope)).make_room
+    return caller
 
 
-async def sign_in(scope: Scope, authorization: str | None) -> Caller:
+async def sign_in(scope: Scope, authorization: str | None) -> None:
     """Admit a socket by what its first message gives, or else by its handshake's header."""
     visit = _visit_of(scope)
     visit.authorization = authorization or visit.authorization
     visit.credential = await visit.gate.keyring.identify(visit.authorization)
-    visit.become_stream()
-    return caller_of(scope)
+    visit.borrow(is_stream=True)
 
 
-def charge(scope: Scope) -> None:
-    """Count one operation on a socket against the rate limit."""
+@contextmanager
+def operation_on_socket(scope: Scope, size: int) -> Iterator[Loan]:
+    """It counts as a request would whose body has that size."""
     visit = _visit_of(scope)
-    visit.gate.rates.charge(visit.signed_in())
-
-
-def make_room(scope: Scope, size: int) -> None:
-    """Let a request's data grow to this many bytes. UnavailableError if others have the room."""
-    _visit_of(scope).hold(size)
+    credential = visit.signed_in()
+    visit.gate.rates.charge(credential)
+    loan = Loan(visit.gate.capacities, credential.id)
+    try:
+        loan.grow(size)
+        yield loan
+    finally:
+        loan.give_back()
 
 
 async def ended(scope: Scope) -> ConvotreeError:
-    """Wait until a stream must end, and return why. It no longer counts as a request."""
+    """Wait until a stream must end, and return why."""
     visit = _visit_of(scope)
-    try:
-        visit.become_stream()
-    except UnavailableError as error:
-        return error
     return await visit.gate.keyring.watch(visit.authorization)
 
 
@@ -181,15 +159,31 @@ class Guard:
         if gate.keyring.is_open:
             _check_local(scope, headers, gate.runtime.settings.cors_origins)
         if scope["type"] == "websocket":
-            visit.become_stream()
+            visit.borrow(is_stream=True)
         elif not self._is_public(scope):
             visit.credential = await gate.keyring.identify(visit.authorization)
             gate.rates.charge(visit.credential)
-            visit.borrow(gate.requests)
+            # A body that is past the limit is streamed or refused, and never held whole.
+            loan, most = visit.borrow(), gate.runtime.settings.max_request_bytes
             if b"transfer-encoding" in headers:
-                return visit.metered(receive)
-            visit.hold_body(int(headers.get(b"content-length", 0)))
+                return _metered(receive, loan, most)
+            loan.grow(min(int(headers.get(b"content-length", 0)), most))
         return receive
+
+
+def _metered(receive: Receive, loan: Loan, most: int) -> Receive:
+    """For a body that does not state its length."""
+    size = 0
+
+    async def receive_counting() -> Message:
+        nonlocal size
+        message = await receive()
+        if part := message.get("body"):
+            size += len(part)
+            loan.grow(min(size, most))
+        return message
+
+    return receive_counting
 
 
 def turned_away(error: ConvotreeError) -> Response:

@@ -1,6 +1,5 @@
-"""Large requests and responses, which must not take a process's time or memory from all others."""
+"""Refuses input that would take much time or memory to parse, before it is parsed."""
 
-import asyncio
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -14,14 +13,10 @@ from graphql import (
     get_nullable_type,
     type_from_ast,
 )
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
 
 from convotree.schema.root import executable
-from convotree.server.access import make_room
-from convotree.settings.limits import MIB, Limits
+from convotree.settings.limits import Limits
 
-_PART_BYTES = MIB
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
@@ -62,28 +57,3 @@ def check_lists(limits: Limits, document: DocumentNode, variables: Mapping[str, 
                 for name, inner in value.items()
                 if isinstance(inner, list) and name in named.fields
             ]
-
-
-def within_budget(scope: Scope, response: Response) -> Response:
-    """A large response counts against the process's memory until its client has read it."""
-    if len(response.body) <= _PART_BYTES:
-        return response
-    make_room(scope, len(response.body))
-    return _InParts(response.body, response.status_code, response.headers)
-
-
-class _InParts(Response):
-    """uvicorn takes a whole body into its buffer, and waits for the client only between parts."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        limits: Limits = scope["app"].state.runtime.settings
-        status, headers = self.status_code, self.raw_headers
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        for start in range(0, len(self.body), _PART_BYTES):
-            end = start + _PART_BYTES
-            part = {"body": self.body[start:end], "more_body": end < len(self.body)}
-            try:
-                async with asyncio.timeout(limits.max_request_seconds):
-                    await send({"type": "http.response.body", **part})
-            except TimeoutError:
-                return

@@ -11,31 +11,45 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from convotree.errors import UnavailableError
-from convotree.server import access
+from convotree.server import access, answers
+from convotree.server.capacity import SMALL_BYTES
 from convotree.server.engine import StreamError
 from convotree.server.error_reports import report
+from convotree.server.responses import sent_in_parts
 
 _COMPLETE = b"event: complete\ndata:\n\n"
+_COMMENT = b":\n\n"
 
 
-def event_stream(scope: Scope, results: AsyncGenerator[dict[str, Any]]) -> Response:
-    return EventSourceResponse(_events(scope, results), sep="\n")
+def single_event(body: bytes) -> Response:
+    """For anything but a subscription, which stays a request like any other."""
+    headers = {"Cache-Control": "no-store"}
+    return sent_in_parts(_next(body) + _COMPLETE, "text/event-stream", headers)
 
 
-async def _events(scope: Scope, results: AsyncGenerator[dict[str, Any]]) -> AsyncGenerator[bytes]:
+def event_stream(scope: Scope, responses: AsyncGenerator[dict[str, Any]]) -> Response:
+    loan = access.loan_of(scope)
+    loan.become_stream()
+    return EventSourceResponse(_events(scope, answers.events(responses, loan)), sep="\n")
+
+
+async def _events(scope: Scope, bodies: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
     # The queue lets the next event be read only once the last has been sent.
     events: asyncio.Queue[bytes] = asyncio.Queue()
 
     async def produce() -> None:
         try:
-            async with aclosing(results):
-                while True:
-                    events.put_nowait(_next(await anext(results)))
+            async with aclosing(bodies):
+                async for body in bodies:
+                    events.put_nowait(_next(body))
+                    # uvicorn buffers what it is given, and waits for the client only before more.
+                    if len(body) > SMALL_BYTES:
+                        events.put_nowait(_COMMENT)
+                    del body
                     await events.join()
-        except StopAsyncIteration:
             events.put_nowait(_COMPLETE)
         except StreamError as failure:
-            events.put_nowait(_next({"errors": failure.reports}) + _COMPLETE)
+            events.put_nowait(_failed(failure.reports))
         events.put_nowait(b"")
 
     async def end_with_access() -> None:
@@ -43,7 +57,7 @@ async def _events(scope: Scope, results: AsyncGenerator[dict[str, Any]]) -> Asyn
         producing.cancel()
         # A stream that stops without `complete` tells its client to connect again.
         if not isinstance(error, UnavailableError):
-            events.put_nowait(_next({"errors": [report(error)]}) + _COMPLETE)
+            events.put_nowait(_failed([report(error)]))
         events.put_nowait(b"")
 
     producing, ending = asyncio.create_task(produce()), asyncio.create_task(end_with_access())
@@ -57,7 +71,10 @@ async def _events(scope: Scope, results: AsyncGenerator[dict[str, Any]]) -> Asyn
         ending.cancel()
 
 
-def _next(response: dict[str, Any]) -> bytes:
+def _next(body: bytes) -> bytes:
     # JSON that came from elsewhere may have line breaks between its tokens.
-    data = orjson.dumps(response).replace(b"\n", b" ").replace(b"\r", b" ")
-    return b"event: next\ndata: %b\n\n" % data
+    return b"event: next\ndata: %b\n\n" % body.replace(b"\n", b" ").replace(b"\r", b" ")
+
+
+def _failed(reports: list[dict[str, Any]]) -> bytes:
+    return _next(orjson.dumps({"errors": reports})) + _COMPLETE

@@ -3,20 +3,20 @@
 import asyncio
 import json
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
+import orjson
 from graphql import OperationType
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from convotree.errors import BadInputError, ConvotreeError
-from convotree.server import bulk, engine, graphiql
-from convotree.server.access import caller_of, make_room
+from convotree.server import answers, bulk, engine, graphiql
+from convotree.server.access import caller_of, loan_of
 from convotree.server.documents import RequestError
 from convotree.server.error_reports import report
-from convotree.server.event_streams import event_stream
-from convotree.server.responses import json_response, refusal
+from convotree.server.event_streams import event_stream, single_event
+from convotree.server.responses import json_response, refusal, sent_in_parts
 from convotree.settings.limits import Limits
 
 _JSON = "application/json"
@@ -52,25 +52,21 @@ async def graphql(request: Request) -> Response:
     except ConvotreeError as error:
         return refusal(error)
     except RequestError as failure:
+        errors = {"errors": [report(error) for error in failure.errors]}
         if needs_events:
-            return event_stream(request.scope, engine.results(caller, *parameters))
-        body = {"errors": [report(error) for error in failure.errors]}
-        return json_response(body, 200 if media_type == _JSON else 400, None, media_type)
+            return single_event(orjson.dumps(errors))
+        return json_response(errors, 200 if media_type == _JSON else 400, None, media_type)
     except ClientDisconnect:
         return Response(status_code=400)
     kind = executor.operation.operation
     if kind is OperationType.MUTATION and request.method != "POST":
         return refusal(BadInputError("A mutation must be sent with POST."), 405, {"Allow": "POST"})
-    if needs_events or (kind is OperationType.SUBSCRIPTION and _EVENTS in accept):
+    if kind is not OperationType.SUBSCRIPTION:
+        body = await answers.answer(executor, loan_of(request.scope))
+        return single_event(body) if needs_events else sent_in_parts(body, media_type)
+    if _EVENTS in accept:
         return event_stream(request.scope, engine.results(caller, *parameters))
-    if kind is OperationType.SUBSCRIPTION:
-        return refusal(BadInputError(f"A subscription needs a WebSocket, or Accept: {_EVENTS}."))
-    # A client sends again what is refused for want of room, so that must never be a mutation.
-    if kind is OperationType.MUTATION:
-        return json_response(await engine.execute(executor), 200, None, media_type)
-    executor.context_value.reading.make_room = partial(make_room, request.scope)
-    response = json_response(await engine.execute(executor), 200, None, media_type)
-    return bulk.within_budget(request.scope, response)
+    return refusal(BadInputError(f"A subscription needs a WebSocket, or Accept: {_EVENTS}."))
 
 
 async def _parameters(request: Request, limits: Limits) -> Parameters:

@@ -1,13 +1,17 @@
-"""JSON responses, and the HTTP status of each error."""
+"""HTTP responses, and the status of each error."""
 
+import asyncio
 from collections.abc import Mapping
 
 import orjson
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from convotree.errors import ConvotreeError
 from convotree.server.error_reports import report
+from convotree.settings.limits import MIB, Limits
 
+_PART_BYTES = MIB
 _STATUSES = {
     "BAD_INPUT": 400,
     "UNAUTHENTICATED": 401,
@@ -34,3 +38,28 @@ def refusal(
     """An error in GraphQL's shape, for a request that was not executed."""
     status = status or _STATUSES.get(error.code, 500)
     return json_response({"errors": [report(error)]}, status, headers)
+
+
+def sent_in_parts(
+    body: bytes, media_type: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    """A large body's request lasts, and so keeps its room in memory, until the client has read."""
+    kind = _InParts if len(body) > _PART_BYTES else Response
+    return kind(body, 200, headers, f"{media_type}; charset=utf-8")
+
+
+class _InParts(Response):
+    """uvicorn takes a whole body into its buffer, and waits for the client only between parts."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        limits: Limits = scope["app"].state.runtime.settings
+        status, headers = self.status_code, self.raw_headers
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        for start in range(0, len(self.body), _PART_BYTES):
+            end = start + _PART_BYTES
+            part = {"body": self.body[start:end], "more_body": end < len(self.body)}
+            try:
+                async with asyncio.timeout(limits.max_request_seconds):
+                    await send({"type": "http.response.body", **part})
+            except TimeoutError:
+                return

@@ -5,11 +5,14 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 import orjson
+from graphql import OperationType
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
 from convotree.errors import ConvotreeError, UnavailableError
-from convotree.server import access, engine
+from convotree.server import access, answers, engine
+from convotree.server.capacity import SMALL_BYTES, Loan
+from convotree.server.documents import RequestError
 from convotree.server.error_reports import report
 from convotree.server.graphql_http import Parameters, parameters_from, parse_json
 
@@ -42,7 +45,7 @@ class _Connection:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._end_with_access())
                 while True:
-                    await self._handle(await self._receive(), tasks)
+                    await self._handle(*await self._receive(), tasks)
         except* _CloseError as closings:
             closing = closings.exceptions[0]
             assert isinstance(closing, _CloseError)
@@ -58,7 +61,7 @@ class _Connection:
             raise _CloseError(4406, f"The subprotocol must be {_PROTOCOL}.")
         try:
             async with asyncio.timeout(_INIT_SECONDS):
-                message = await self._receive()
+                message, _ = await self._receive(is_first=True)
         except TimeoutError:
             raise _CloseError(4408, "No connection_init came in time.") from None
         if message["type"] != "connection_init":
@@ -72,7 +75,7 @@ class _Connection:
     async def _end_with_access(self) -> None:
         raise _CloseError.denied(await access.ended(self._socket.scope))
 
-    async def _handle(self, message: dict[str, Any], tasks: asyncio.TaskGroup) -> None:
+    async def _handle(self, message: dict[str, Any], size: int, tasks: asyncio.TaskGroup) -> None:
         match message:
             case {"type": "connection_init"}:
                 raise _CloseError(4429, "connection_init was sent twice.")
@@ -83,7 +86,6 @@ class _Connection:
                 if name in self._operations:
                     raise _CloseError(4409, "An operation with this id is already running.")
                 try:
-                    access.charge(self._socket.scope)
                     self._settings.check(
                         "max_socket_operations",
                         len(self._operations) + 1,
@@ -93,30 +95,52 @@ class _Connection:
                 except ConvotreeError as error:
                     await self._send({"id": name, "type": "error", "payload": [report(error)]})
                 else:
-                    self._operations[name] = tasks.create_task(self._operate(name, parameters))
+                    operating = self._operate(name, parameters, size)
+                    self._operations[name] = tasks.create_task(operating)
             case _:
                 raise _CloseError(4400, f"This is no message of {_PROTOCOL}.")
 
-    async def _operate(self, name: str, parameters: Parameters) -> None:
-        caller = access.caller_of(self._socket.scope)
+    async def _operate(self, name: str, parameters: Parameters, size: int) -> None:
         last: dict[str, object] = {"id": name, "type": "complete"}
         try:
-            async with aclosing(engine.results(caller, *parameters)) as results:
-                async for response in results:
-                    await self._send({"id": name, "type": "next", "payload": response})
-                    del response
+            with access.operation_on_socket(self._socket.scope, size) as loan:
+                await self._send_responses(name, parameters, loan)
+        except ConvotreeError as error:
+            last |= {"type": "error", "payload": [report(error)]}
+        except RequestError as failure:
+            last |= {"type": "error", "payload": [report(error) for error in failure.errors]}
         except engine.StreamError as failure:
             last |= {"type": "error", "payload": failure.reports}
         await self._send(last)
         del self._operations[name]
 
-    async def _receive(self) -> dict[str, Any]:
-        """The next message that is no ping or pong."""
+    async def _send_responses(self, name: str, parameters: Parameters, loan: Loan) -> None:
+        caller = access.caller_of(self._socket.scope, loan)
+        executor = engine.prepare(caller, *parameters)
+        if executor.operation.operation is not OperationType.SUBSCRIPTION:
+            await self._send_next(name, await answers.answer(executor, loan))
+            return
+        loan.become_stream()
+        async with aclosing(answers.events(engine.results(caller, *parameters), loan)) as bodies:
+            async for body in bodies:
+                await self._send_next(name, body)
+                del body
+
+    async def _send_next(self, name: str, body: bytes) -> None:
+        await self._send({"id": name, "type": "next", "payload": orjson.Fragment(body)})
+        # uvicorn buffers what it is given, and waits for the client only before more.
+        if len(body) > SMALL_BYTES:
+            await self._send({"type": "pong"})
+
+    async def _receive(self, is_first: bool = False) -> tuple[dict[str, Any], int]:
+        """The next message that is no ping or pong, and its size."""
         while True:
             frame = await self._socket.receive()
             if frame["type"] == "websocket.disconnect":
                 raise WebSocketDisconnect
             text = frame.get("text") or ""
+            if is_first and len(text) > SMALL_BYTES:
+                raise _CloseError(4400, "A message before connection_ack must be under 64 KiB.")
             try:
                 self._settings.check("max_request_bytes", len(text), "The message's size")
                 message = parse_json(text, self._settings)
@@ -127,7 +151,7 @@ class _Connection:
             if message["type"] == "ping":
                 await self._send({"type": "pong"})
             elif message["type"] != "pong":
-                return message
+                return message, len(text)
 
     async def _send(self, message: dict[str, object]) -> None:
         """Waits while the client does not read, and so holds its operation back."""

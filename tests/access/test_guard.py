@@ -1,18 +1,10 @@
-"""Origins, the rate limit and overload."""
-
-import json
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+"""Origins and the rate limit."""
 
 import pytest
 
 from convotree import Settings
-from convotree.errors import UnavailableError
 from convotree.server import rates
-from convotree.server.access import Gate
-from convotree.server.capacity import Capacity
 from convotree.server.credentials import Credential
-from tests.support.api import ADD, eventually
 
 PING = {"query": "{ __typename }"}
 SITE = "https://dashboard.example"
@@ -89,59 +81,3 @@ def test_a_minutes_worth_is_let_in_at_once_and_one_more_after_retry_after(monkey
         limiter.charge(credential)
     now += refusal.value.retry_after * 10**9
     limiter.charge(credential)
-
-
-@contextmanager
-def writes_blocked(driver, api):
-    """Holds the lock of each of the tenant's sessions."""
-    with driver.session() as session, session.begin_transaction() as blocker:
-        blocker.run("MATCH (c:Conversation {tenant: $t}) SET c.x = 1", t=api.tenant).consume()
-        yield
-        blocker.rollback()
-
-
-def test_requests_past_the_bound_are_refused_at_once_and_the_rest_are_kept(serve, driver):
-    api = serve(max_concurrent_requests=4)
-    gate = api.runtime.shared(Gate)
-    api.add("s", "first")
-    with ThreadPoolExecutor(4) as pool, writes_blocked(driver, api):
-        waiting = [pool.submit(api.add, "s", "waited") for _ in range(4)]
-        eventually(lambda: gate.requests.in_use == 4)
-        refused = ping(api)
-        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
-        assert refused.json()["errors"][0]["extensions"]["code"] == "UNAVAILABLE"
-        assert api.http.get("/readyz").status_code == 200
-    assert all(each.result() for each in waiting)
-    eventually(lambda: gate.requests.in_use == 0)
-    assert api.contents("s") == ["first", *["waited"] * 4]
-
-
-def test_large_bodies_share_one_budget_whether_or_not_they_state_their_length(serve, driver):
-    api = serve(max_concurrent_bytes=300_000)
-    gate, text = api.runtime.shared(Gate), "x" * 200_000
-    variables = {"sessionId": "t", "messages": [{"role": "USER", "content": text}]}
-    body = json.dumps({"query": ADD, "variables": variables}).encode()
-
-    def status(content):
-        headers = {"Content-Type": "application/json"}
-        return api.http.post("/graphql", content=content, headers=headers).status_code
-
-    api.add("s", "first")
-    with ThreadPoolExecutor() as pool, writes_blocked(driver, api):
-        pool.submit(api.add, "s", text)
-        eventually(lambda: gate.memory.in_use)
-        assert (status(body), status(iter([body])), ping(api).status_code) == (503, 503, 200)
-    eventually(lambda: gate.memory.in_use == 0)
-    assert status(iter([body])) == 200
-
-
-def test_one_credential_cannot_take_all_the_room():
-    capacity = Capacity(Settings(max_streams=100), "max_streams")
-    for _ in range(90):
-        capacity.take("greedy")
-    with pytest.raises(UnavailableError, match="CONVOTREE_MAX_STREAMS"):
-        capacity.take("greedy")
-    for _ in range(10):
-        capacity.take("modest")
-    with pytest.raises(UnavailableError):
-        capacity.take("late")

@@ -77,7 +77,7 @@ class Socket:
 
     def _responses(self, name):
         while True:
-            while not (message := next((m for m in self._unread if m["id"] == name), None)):
+            while not (message := next((m for m in self._unread if m.get("id") == name), None)):
                 self._unread.append(self.receive())
             self._unread.remove(message)
             if message["type"] == "complete":
