@@ -6,6 +6,7 @@ from typing import Any
 
 from graphql import (
     DocumentNode,
+    GraphQLEnumType,
     GraphQLInputObjectType,
     GraphQLList,
     OperationDefinitionNode,
@@ -34,13 +35,16 @@ def _brackets(data: bytes | bytearray) -> int:
 
 
 def check_lists(limits: Limits, document: DocumentNode, variables: Mapping[str, Any]) -> None:
-    """graphql-core coerces a list's items, slowly, before a resolver can refuse their number."""
+    """graphql-core coerces a list's items, slowly, before a resolver can refuse their number.
+
+    It also takes forty times a wrong name's length in memory, to suggest a right one.
+    """
     given: list[tuple[Any, Any]] = [
         (type_from_ast(executable, declared.type), value)
         for operation in document.definitions
         if isinstance(operation, OperationDefinitionNode)
         for declared in operation.variable_definitions or ()
-        if isinstance(value := variables.get(declared.variable.name.value), list | dict)
+        if _may_be_large(limits, value := variables.get(declared.variable.name.value))
     ]
     items = 0
     for declared_type, value in given:
@@ -51,9 +55,17 @@ def check_lists(limits: Limits, document: DocumentNode, variables: Mapping[str, 
             items += len(value)
             limits.check("max_input_items", items, "The number of items in the variables' lists")
             given += [(kind.of_type, item) for item in value]
+        elif isinstance(named, GraphQLEnumType) and isinstance(value, str):
+            limits.check("max_id_length", len(value), "The length of an enum value")
         elif isinstance(named, GraphQLInputObjectType) and isinstance(value, dict):
-            given += [
-                (named.fields[name].type, inner)
-                for name, inner in value.items()
-                if isinstance(inner, list) and name in named.fields
-            ]
+            for name, inner in value.items():
+                if name not in named.fields:
+                    limits.check("max_id_length", len(name), "The length of a field's name")
+                elif _may_be_large(limits, inner):
+                    given.append((named.fields[name].type, inner))
+
+
+def _may_be_large(limits: Limits, value: object) -> bool:
+    if isinstance(value, str):
+        return len(value) > limits.max_id_length
+    return isinstance(value, list | dict)

@@ -8,19 +8,30 @@ from graphql import GraphQLError
 from convotree import telemetry
 from convotree.errors import BadInputError, ConvotreeError
 from convotree.operations.runtime import log_failure
+from convotree.schema.root import executable
 
 _LONGEST_MESSAGE = 400
+
+
+def _known_fields(match: re.Match[str]) -> str:
+    """An unknown field's name may be text that went in the wrong place, so these stand for it."""
+    fields = getattr(executable.get_type(match[1]), "fields", ())
+    return f"A field is unknown. {match[1]} has {', '.join(fields)}."
+
 
 # graphql-core quotes the value that it refuses, which may be a message's text.
 _QUOTED_VALUES = [
     (re.compile(pattern, re.DOTALL), replacement)
     for pattern, replacement in (
+        (r"Expected value of type '(\w+)' not to include unknown field .*", _known_fields),
+        (r"(There can be only one input field) named .*", r"\1 of each name."),
         (r"([,;] found| Found): .*", "."),
         (r"(cannot represent [^:]*): .*", r"\1."),
         (r"Value '.*' (does not exist in '\w+' enum\.).*", r"The value \1"),
         # The same, where the cut to length has taken its ending.
         (r"Value '.*", "The value does not exist in its enum."),
         (r"^(Syntax Error: .*?(?:String|BlockString|Name|Int|Float)) '.*", r"\1."),
+        (r"^(Syntax Error: Invalid (?:number|Unicode escape sequence)).*", r"\1."),
         (r"\.\.$", "."),
     )
 ]
