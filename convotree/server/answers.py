@@ -1,20 +1,27 @@
 """Runs operations within the process's memory, and gives their responses as JSON."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
 import orjson
-from graphql import OperationType
+from graphql import GraphQLError, OperationType
 
-from convotree.errors import LimitExceededError, UnavailableError
+from convotree.errors import ConvotreeError, LimitExceededError, UnavailableError
 from convotree.server import engine
 from convotree.server.capacity import Loan
-from convotree.server.error_reports import report
-from convotree.server.executor import LimitedExecutor
+from convotree.server.error_reports import masked, report
+from convotree.server.executor import Executor
 
 
-async def answer(executor: LimitedExecutor, loan: Loan) -> bytes:
+class StreamError(Exception):
+    """Ends a subscription."""
+
+    def __init__(self, reports: list[dict[str, Any]]) -> None:
+        self.reports = reports
+
+
+async def answer(executor: Executor, loan: Loan) -> bytes:
     """A query that finds no room is refused. A mutation waits, or its client would repeat it."""
     loan.is_patient = executor.operation.operation is OperationType.MUTATION
     response = await engine.execute(executor)
@@ -24,18 +31,34 @@ async def answer(executor: LimitedExecutor, loan: Loan) -> bytes:
         return orjson.dumps({"data": None, "errors": [report(late)]})
 
 
-async def events(responses: AsyncGenerator[dict[str, Any]], loan: Loan) -> AsyncGenerator[bytes]:
-    """Each keeps its room until the next is asked for. Raises StreamError, as `responses` does."""
+async def events(
+    first: Executor, prepare_again: Callable[[], Executor], loan: Loan
+) -> AsyncGenerator[bytes]:
+    """A subscription's responses, each of which keeps its room until the next is asked for."""
     # Subscribers read in a shared queue, where one must not wait. Its read is tried again.
     loan.is_patient, idle_size = False, loan.size
-    async with aclosing(responses):
-        async for response in responses:
-            try:
-                yield await _written(response, loan, may_wait=True)
-            except LimitExceededError as late:
-                raise engine.StreamError([report(late)]) from None
-            del response
-            loan.shrink(idle_size)
+
+    async def respond(event: object) -> bytes:
+        # Loaders and the size limits start afresh, as for a request of its own.
+        response = await engine.execute(prepare_again(), event)
+        # To go on would leave the client with a gap.
+        if response["data"] is None:
+            raise StreamError(response["errors"])
+        return await _written(response, loan, may_wait=True)
+
+    try:
+        async with aclosing(first.events()) as source:
+            while True:
+                yield await respond(await anext(source))
+                loan.shrink(idle_size)
+    except StopAsyncIteration:
+        return
+    except StreamError:
+        raise
+    except (ConvotreeError, GraphQLError) as error:
+        raise StreamError([report(error)]) from None
+    except Exception as error:
+        raise StreamError([report(masked(error))]) from None
 
 
 async def _written(response: dict[str, Any], loan: Loan, may_wait: bool) -> bytes:

@@ -34,7 +34,7 @@ def _brackets(data: bytes | bytearray) -> int:
     return data.count(b"[") + data.count(b"{")
 
 
-def check_lists(limits: Limits, document: DocumentNode, variables: Mapping[str, Any]) -> None:
+def check_variables(limits: Limits, document: DocumentNode, variables: Mapping[str, Any]) -> None:
     """graphql-core coerces a list's items, slowly, before a resolver can refuse their number.
 
     It also takes forty times a wrong name's length in memory, to suggest a right one.

@@ -1,30 +1,21 @@
 """Runs GraphQL operations, for every transport."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from typing import Any
 
-from graphql import FieldNode, GraphQLError, OperationType, get_variable_values
+from graphql import FieldNode, get_variable_values
 
 from convotree import telemetry
-from convotree.errors import ConvotreeError, LimitExceededError
+from convotree.errors import LimitExceededError
 from convotree.operations.runtime import Caller, Runtime
 from convotree.resolvers.context import Context
 from convotree.schema.root import executable
 from convotree.server import bulk
 from convotree.server.documents import Documents, RequestError
-from convotree.server.error_reports import masked, report
+from convotree.server.error_reports import report
 from convotree.server.executor import Executor
 
 _MAX_VARIABLE_ERRORS = 50
-
-
-class StreamError(Exception):
-    """Ends a stream of results."""
-
-    def __init__(self, reports: list[dict[str, Any]]) -> None:
-        self.reports = reports
 
 
 def _documents(runtime: Runtime) -> Documents:
@@ -37,7 +28,7 @@ def prepare(
     """An executor with a fresh context. Raises RequestError when there is nothing to execute."""
     try:
         document = caller.runtime.shared(_documents).get(query)
-        bulk.check_lists(caller.settings, document.node, variables or {})
+        bulk.check_variables(caller.settings, document.node, variables or {})
     except LimitExceededError as error:
         raise RequestError([error]) from None
     operation = document.operation(operation_name)
@@ -75,40 +66,3 @@ async def _response(executor: Executor, event: object) -> dict[str, Any]:
     if not errors:
         return {"data": data}
     return {"data": data, "errors": [report(error) for error in errors]}
-
-
-async def results(
-    caller: Caller, query: str, variables: dict[str, Any] | None, operation_name: str | None
-) -> AsyncGenerator[dict[str, Any]]:
-    """A response for each event of a subscription, or the one of any other operation.
-
-    Raises StreamError if the operation cannot start or cannot go on.
-    """
-    try:
-        first = prepare(caller, query, variables, operation_name)
-    except RequestError as failure:
-        raise StreamError([report(error) for error in failure.errors]) from None
-    if first.operation.operation is not OperationType.SUBSCRIPTION:
-        yield await execute(first)
-        return
-
-    async def respond(event: object) -> dict[str, Any]:
-        # Loaders and the size limits start afresh, as for a request of its own.
-        response = await execute(prepare(caller, query, variables, operation_name), event)
-        # To go on would leave the client with a gap.
-        if response["data"] is None:
-            raise StreamError(response["errors"])
-        return response
-
-    try:
-        async with aclosing(first.events()) as source:
-            while True:
-                yield await respond(await anext(source))
-    except StopAsyncIteration:
-        return
-    except StreamError:
-        raise
-    except (ConvotreeError, GraphQLError) as error:
-        raise StreamError([report(error)]) from None
-    except Exception as error:
-        raise StreamError([report(masked(error))]) from None

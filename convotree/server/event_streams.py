@@ -11,9 +11,9 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from convotree.errors import UnavailableError
-from convotree.server import access, answers
+from convotree.server import access
+from convotree.server.answers import StreamError
 from convotree.server.capacity import SMALL_BYTES
-from convotree.server.engine import StreamError
 from convotree.server.error_reports import report
 from convotree.server.responses import sent_in_parts
 
@@ -27,10 +27,9 @@ def single_event(body: bytes) -> Response:
     return sent_in_parts(_next(body) + _COMPLETE, "text/event-stream", headers)
 
 
-def event_stream(scope: Scope, responses: AsyncGenerator[dict[str, Any]]) -> Response:
-    loan = access.loan_of(scope)
-    loan.become_stream()
-    return EventSourceResponse(_events(scope, answers.events(responses, loan)), sep="\n")
+def event_stream(scope: Scope, bodies: AsyncGenerator[bytes]) -> Response:
+    access.loan_of(scope).become_stream()
+    return EventSourceResponse(_events(scope, bodies), sep="\n")
 
 
 async def _events(scope: Scope, bodies: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:

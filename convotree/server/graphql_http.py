@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
@@ -37,7 +38,7 @@ def wants_page(request: Request) -> bool:
 async def graphql(request: Request) -> Response:
     if wants_page(request):
         return await graphiql.page(request)
-    caller = caller_of(request.scope)
+    caller, loan = caller_of(request.scope), loan_of(request.scope)
     content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     # A page on another site cannot send this type without asking first.
     if request.method == "POST" and content_type != _JSON:
@@ -62,10 +63,11 @@ async def graphql(request: Request) -> Response:
     if kind is OperationType.MUTATION and request.method != "POST":
         return refusal(BadInputError("A mutation must be sent with POST."), 405, {"Allow": "POST"})
     if kind is not OperationType.SUBSCRIPTION:
-        body = await answers.answer(executor, loan_of(request.scope))
+        body = await answers.answer(executor, loan)
         return single_event(body) if needs_events else sent_in_parts(body, media_type)
     if _EVENTS in accept:
-        return event_stream(request.scope, engine.results(caller, *parameters))
+        again = partial(engine.prepare, caller, *parameters)
+        return event_stream(request.scope, answers.events(executor, again, loan))
     return refusal(BadInputError(f"A subscription needs a WebSocket, or Accept: {_EVENTS}."))
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
 import orjson
@@ -109,19 +110,20 @@ class _Connection:
             last |= {"type": "error", "payload": [report(error)]}
         except RequestError as failure:
             last |= {"type": "error", "payload": [report(error) for error in failure.errors]}
-        except engine.StreamError as failure:
+        except answers.StreamError as failure:
             last |= {"type": "error", "payload": failure.reports}
         await self._send(last)
         del self._operations[name]
 
     async def _send_responses(self, name: str, parameters: Parameters, loan: Loan) -> None:
         caller = access.caller_of(self._socket.scope, loan)
-        executor = engine.prepare(caller, *parameters)
+        prepare = partial(engine.prepare, caller, *parameters)
+        executor = prepare()
         if executor.operation.operation is not OperationType.SUBSCRIPTION:
             await self._send_next(name, await answers.answer(executor, loan))
             return
         loan.become_stream()
-        async with aclosing(answers.events(engine.results(caller, *parameters), loan)) as bodies:
+        async with aclosing(answers.events(executor, prepare, loan)) as bodies:
             async for body in bodies:
                 await self._send_next(name, body)
                 del body
