@@ -1,19 +1,22 @@
-"""Downloads into the user's cache folder, which all data folders and processes share."""
+"""Downloads into the user's cache folder, which all data folders and processes share.
+
+Most starts find everything there, so the libraries that fetch are imported only when one does not.
+"""
 
 import asyncio
 import hashlib
 import shutil
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-import httpx
-from filelock import AsyncFileLock
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from typing import TYPE_CHECKING
 
 from convotree.errors import SetupError
+
+if TYPE_CHECKING:
+    import httpx
 
 PARALLEL_DOWNLOADS = 8
 ATTEMPTS = 3
@@ -29,15 +32,18 @@ class PinnedFile:
 
 async def fetch_files(title: str, files: Sequence[PinnedFile], folder: Path) -> None:
     """Fetch those of `files` that `folder` lacks. A file gets its name once its hash is right."""
+    import httpx
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
     async with _alone_in(folder):
         missing = [file for file in files if not (folder / file.name).exists()]
         if not missing:
             return
-        console = Console(stderr=True)
-        console.out(f"Fetching {title} into {folder}", highlight=False)
+        _announce(title, folder)
         waiting = iter(missing)
         with Progress(
-            *Progress.get_default_columns(), MofNCompleteColumn(), console=console
+            *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)
         ) as progress:
             bar = progress.add_task(title, total=len(files), completed=len(files) - len(missing))
 
@@ -81,7 +87,7 @@ async def install_conda_program(spec: str, folder: Path) -> Path:
 
         machine = rattler.VirtualPackage.detect()
         records = await rattler.solve(CHANNELS, [spec], virtual_packages=machine)
-        await rattler.install(records, folder, show_progress=Console(stderr=True).is_terminal)
+        await rattler.install(records, folder, show_progress=sys.stderr.isatty())
 
     return await _fill_once(spec, folder, install)
 
@@ -93,7 +99,7 @@ async def _fill_once(title: str, folder: Path, fill: Callable[[], Awaitable[None
         return folder
     async with _alone_in(folder):
         if not complete.exists():
-            Console(stderr=True).out(f"Fetching {title} into {folder}", highlight=False)
+            _announce(title, folder)
             await asyncio.to_thread(shutil.rmtree, folder)
             try:
                 await fill()
@@ -104,14 +110,22 @@ async def _fill_once(title: str, folder: Path, fill: Callable[[], Awaitable[None
     return folder
 
 
+def _announce(title: str, folder: Path) -> None:
+    print(f"Fetching {title} into {folder}", file=sys.stderr)
+
+
 @asynccontextmanager
 async def _alone_in(folder: Path) -> AsyncIterator[None]:
+    from filelock import AsyncFileLock
+
     async with AsyncFileLock(f"{folder}.lock", run_in_executor=False):
         await asyncio.to_thread(folder.mkdir, exist_ok=True)
         yield
 
 
-async def _fetch_file(client: httpx.AsyncClient, file: PinnedFile, folder: Path) -> None:
+async def _fetch_file(client: "httpx.AsyncClient", file: PinnedFile, folder: Path) -> None:
+    import httpx
+
     partial = folder / f"{file.name}.part"
     for attempt in range(ATTEMPTS):
         await asyncio.sleep(attempt / 2)
@@ -129,7 +143,7 @@ async def _fetch_file(client: httpx.AsyncClient, file: PinnedFile, folder: Path)
     raise SetupError(f"{file.name}: {cause}")
 
 
-async def _download(client: httpx.AsyncClient, url: str, target: Path) -> str:
+async def _download(client: "httpx.AsyncClient", url: str, target: Path) -> str:
     digest = hashlib.sha256()
     async with client.stream("GET", url) as response:
         response.raise_for_status()

@@ -42,9 +42,11 @@ def load_settings() -> "Settings":
 def with_runtime(work: Callable[["Runtime"], Awaitable[T]]) -> T:
     """Run a command's work with the database open."""
     from convotree.operations.runtime import open_runtime
+    from convotree.server.garbage import collect_by_size
 
     async def run() -> T:
         async with open_runtime(load_settings()) as runtime:
+            runtime.spawn(collect_by_size())
             return await work(runtime)
 
     with one_line_errors():

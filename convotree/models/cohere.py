@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import httpx
 import numpy as np
 
 from convotree import telemetry
@@ -48,6 +47,7 @@ class CohereConnection:
     async def call(self, task: str, seconds: float) -> AsyncIterator["AsyncClientV2"]:
         """Failures become ModelErrors. `seconds` covers the SDK's own retries too."""
         client = await self.open()
+        import httpx
         from cohere.core import ApiError, ParsingError
 
         # `from None` throughout: Cohere's replies can quote the text that was sent.
