@@ -10,7 +10,7 @@ from pydantic import AliasChoices, Field, ValidationError
 from convotree.errors import BadInputError
 from convotree.formats.fields import JsonObject, Moment, Shape, parsed, shape_error
 from convotree.formats.trees import Heading, opening, session_of
-from convotree.formats.turns import ROLE_FIELDS, ROLES_BY_TYPE, Turn, TurnReader, spelled_out
+from convotree.formats.turns import ROLE_FIELDS, ROLES_BY_TYPE, TurnReader
 from convotree.inputs import NewMessage
 from convotree.operations.imported import ImportedMessage, ImportedSession, digest
 from convotree.settings.limits import Limits
@@ -102,7 +102,7 @@ class ListReader:
         session = session_of(limits, owner, heading, (identity, copy), messages, len(messages) - 1)
         if run.id:
             session.spare_id = f"{source}-{digest(session.id, whole)}"
-        if run.id or session.first_slice() is not session:
+        if run.id or not session.fits_one_slice():
             # These formats give a message no id, so it gets one for itself and all before it.
             key = ""
             for item, essence in zip(messages, said, strict=True):
@@ -114,8 +114,8 @@ def _essence(message: NewMessage) -> str:
     """Equal for equal messages. Most have only text, and can do without the slow fingerprint."""
     if message.parts or message.metadata or message.raw or message.tool_calls:
         return message.fingerprint()
-    fields = (message.role.value, message.name, message.tool_call_id, message.timestamp)
-    return f"{fields}{len(message.content)} {message.content}"
+    fields = (message.name, message.tool_call_id, message.timestamp, len(message.content))
+    return f"{message.role}{fields}{message.content}"
 
 
 def _chain(limits: Limits, turns: Any, field: str) -> list[ImportedMessage]:
@@ -123,7 +123,7 @@ def _chain(limits: Limits, turns: Any, field: str) -> list[ImportedMessage]:
     messages = []
     for number, value in enumerate(turns):
         try:
-            message = reader.read(Turn.model_validate(spelled_out(value)), number)
+            message = reader.read(value, number)
         except ValidationError as error:
             raise shape_error(error, f"{field}.{number}") from None
         messages.append(ImportedMessage(message, number - 1 if number else None))

@@ -15,11 +15,12 @@ from convotree.formats.fields import (
     message_with,
     parsed,
 )
-from convotree.inputs import NewMessage, text_of_parts
+from convotree.inputs import NewMessage, new_message, text_of_parts
 from convotree.records import Role, ToolCall, Usage
 from convotree.settings.limits import Limits
 
 ROLE_FIELDS = ("role", "from")
+_SPEAKERS = {"user": Role.USER, "assistant": Role.ASSISTANT, "system": Role.SYSTEM}
 _CALLED_BY_CLIENT = ("function", "custom_tool", "computer", "shell", "local_shell", "apply_patch")
 _RUN_BY_PROVIDER = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
 # Items of OpenAI's Responses API, and LangChain's messages, have a type in place of a role.
@@ -43,7 +44,7 @@ class _Call(Shape):
     arguments: Any = Field(None, validation_alias=_called("arguments", "args", "input"))
 
 
-class Turn(Shape):
+class _Turn(Shape):
     role: Speaker = Field(validation_alias=AliasChoices(*ROLE_FIELDS))
     content: str | list[Any] | JsonObject | None = Field(
         None, validation_alias=AliasChoices("content", "value", "text", "parts", "output")
@@ -56,7 +57,7 @@ class Turn(Shape):
     metadata: Any = None
 
 
-def spelled_out(value: object) -> object:
+def _spelled_out(value: object) -> object:
     """Rewrites the forms that say what they are by a type or a special role."""
     if not isinstance(value, dict):
         return value
@@ -92,7 +93,17 @@ class TurnReader:
         self._unanswered: deque[ToolCall] = deque()
         self._has_just_called = False
 
-    def read(self, turn: Turn, number: int) -> NewMessage:
+    def read(self, value: object, number: int) -> NewMessage:
+        # Most turns are a role and a text, and the general way takes three times as long.
+        if isinstance(value, dict) and len(value) == 2:
+            role, text = value.get("role"), value.get("content")
+            if isinstance(text, str) and isinstance(role, str) and role in _SPEAKERS:
+                self._unanswered.clear()
+                self._has_just_called = False
+                return new_message(self._limits, role=_SPEAKERS[role], content=text)
+        return self._read(_Turn.model_validate(_spelled_out(value)), number)
+
+    def _read(self, turn: _Turn, number: int) -> NewMessage:
         role, call_id, name, content = turn.role, turn.tool_call_id, turn.name, turn.content
         rest = turn.rest
         if turn.metadata:
