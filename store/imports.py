@@ -1,7 +1,8 @@
 """Storing whole trees: many new sessions to a statement, or what is new in one that exists."""
 
 import asyncio
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 from uuid import uuid4
@@ -24,10 +25,10 @@ class ImportMark:
     import_head: str | None = None
     import_title: str | None = None
     import_time: Timestamp | None = None
-    import_count: int | None = None
 
 
-_MARK = "c {.import_digest, .import_head, .import_title, .import_time, .import_count}"
+_MARK = "c {.import_digest, .import_head, .import_title, .import_time}"
+_KEY_BYTES = 8
 
 
 class Draft(NamedTuple):
@@ -36,6 +37,7 @@ class Draft(NamedTuple):
     sequence: int
     message: NewMessage
     sending: Sending | None
+    key: str
 
 
 @dataclass(slots=True)
@@ -53,6 +55,7 @@ class NewTree:
 
 
 # Takes the locked `c`, a `tick` and a `row` from `_messages_row`. Leaves the new nodes as `added`.
+# The keys are on a loop, not on `c`, where each append would have Neo4j load and log them.
 _ADD_MESSAGES = f"""
     CALL (c, row, tick) {{
         UNWIND range(0, size(row.drafts) - 1) AS i
@@ -68,6 +71,7 @@ _ADD_MESSAGES = f"""
         CREATE (parent)-[:NEXT_MESSAGE]->(child)
     }}
     FOREACH (root IN [i IN row.roots | added[i]] | CREATE (c)-[:FIRST_MESSAGE]->(root))
+    FOREACH (keys IN row.keys | CREATE (c)-[:IMPORTED {{keys: keys}}]->(c))
     SET c += row.mark, c += {{
         message_count: c.message_count + size(added), clock: tick + size(added),
         last_sequence: coalesce(row.drafts[-1].sequence, c.last_sequence),
@@ -154,6 +158,22 @@ async def stored_ids(store: Store, session: Session) -> list[tuple[str, str | No
     return [(message_id, external_id) for message_id, external_id in rows]
 
 
+async def imported_before(store: Store, session: Session) -> Callable[[str], bool]:
+    """Tells whether an import ever stored a message with a key, which may be deleted by now."""
+    [(lists,)] = await store.read(
+        """MATCH (c:Conversation {id: $id})-[earlier:IMPORTED]->(c) WHERE c.tenant = $tenant
+        RETURN collect(earlier.keys)""",
+        id=session.conversation_id,
+    )
+    joined = b"".join(lists)
+    hashes = {joined[at : at + _KEY_BYTES] for at in range(0, len(joined), _KEY_BYTES)}
+    return lambda key: _hashed(key) in hashes
+
+
+def _hashed(key: str) -> bytes:
+    return hashlib.blake2b(key.encode(), digest_size=_KEY_BYTES).digest()
+
+
 async def taken_ids(store: Store, ids: Sequence[str]) -> set[str]:
     """Message ids are unique in the whole database, so this looks at every tenant."""
     if not ids:
@@ -194,12 +214,11 @@ def _messages_row(
 ) -> dict[str, object]:
     places: dict[str, int] = {}
     nodes, roots, links, grafts = [], [], [], []
-    for place, (message_id, parent_id, sequence, message, sending) in enumerate(drafts):
+    for place, (message_id, parent_id, sequence, message, sending, _) in enumerate(drafts):
         places[message_id] = place
         node = message_properties(message)
-        node.update(
-            id=message_id, parent_id=parent_id, sequence=sequence, active_in=active_in.get(place)
-        )
+        node["id"], node["parent_id"] = message_id, parent_id
+        node["sequence"], node["active_in"] = sequence, active_in.get(place)
         if sending:
             node.update(sending._asdict())
         nodes.append(node)
@@ -209,4 +228,12 @@ def _messages_row(
             links.append([places[parent_id], place])
         else:
             grafts.append([parent_id, place])
-    return {"drafts": nodes, "roots": roots, "links": links, "grafts": grafts, "mark": asdict(mark)}
+    keys = b"".join(_hashed(draft.key) for draft in drafts if draft.key)
+    return {
+        "drafts": nodes,
+        "roots": roots,
+        "links": links,
+        "grafts": grafts,
+        "keys": [keys] if keys else [],
+        "mark": asdict(mark),
+    }

@@ -68,6 +68,9 @@ class ImportedSession:
         head = max((place for place in self.path_to(self.head) if place < count), default=count - 1)
         return replace(self, messages=self.messages[:count], head=head)
 
+    def fits_one_slice(self) -> bool:
+        return self.first_slice() is self
+
     def first_slice(self) -> "ImportedSession":
         return self.up_to(slice_length(item.message for item in self.messages))
 

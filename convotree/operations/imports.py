@@ -1,13 +1,13 @@
 """Storing conversations from a file. A second run stores only what the first did not."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from uuid import UUID, uuid5
 
 from convotree.errors import ConflictError, ConvotreeError, LimitExceededError
-from convotree.operations.imported import ImportedMessage, ImportedSession, digest, slice_length
+from convotree.operations.imported import ImportedSession, digest, slice_length
 from convotree.records import Session
 from convotree.store import imports, sessions, tree
 from convotree.store.appends import rising_ids
@@ -31,7 +31,7 @@ async def store_sessions(
     found = await imports.marks(store, [source.id for source in batch])
     absent: dict[str, ImportedSession] = {}
     for source in batch:
-        if source.id not in found and source.first_slice() is source:
+        if source.id not in found and source.fits_one_slice():
             absent.setdefault(source.id, source)
     created: set[str] = set()
     # A batch that is too large, or that races for a message id, goes in one by one below.
@@ -65,6 +65,7 @@ async def _create(sources: dict[str, ImportedSession], store: Store) -> set[str]
                 item.sequence or place + 1,
                 item.message,
                 item.sending,
+                item.key,
             )
             for place, item in enumerate(source.messages)
         ]
@@ -91,16 +92,11 @@ def _stand_in(store: Store, session_id: str, message_id: str) -> str:
 
 def _mark(source: ImportedSession) -> ImportMark:
     return ImportMark(
-        _keys_digest(source.messages),
+        digest(*(item.key for item in source.messages)),
         None if source.head is None else source.messages[source.head].key,
         digest(source.title),
         source.updated_at,
-        len(source.messages),
     )
-
-
-def _keys_digest(messages: Sequence[ImportedMessage]) -> str:
-    return digest(*(item.key for item in messages))
 
 
 async def _store_alone(store: Store, source: ImportedSession) -> Stored | ConvotreeError:
@@ -134,7 +130,7 @@ async def _store_as(session_id: str, source: ImportedSession, transaction: Store
     ids = await _matches(transaction, session, source)
     if source.spare_id and not _is_version_of(source, session, mark, ids):
         return None
-    drafts = await _missing(transaction, session, source, mark, ids)
+    drafts = await _missing(transaction, session, source, ids)
     count = slice_length(draft.message for draft in drafts)
     has_more = count < len(drafts)
     if has_more:
@@ -202,28 +198,21 @@ async def _merge(
 
 
 def _once_stored(
-    source: ImportedSession, mark: ImportMark, ids: Sequence[str | None]
+    source: ImportedSession, ids: Sequence[str | None], was_imported: Callable[[str], bool]
 ) -> set[int | None]:
-    """The places of what the last import had, if this file begins so, and above what is stored."""
-    earlier = source.messages[: mark.import_count or 0]
+    """The places of what is stored, of what an import once stored, and of all above those."""
     places: set[int | None] = set()
-    if _keys_digest(earlier) == mark.import_digest:
-        places.update(range(len(earlier)))
     for place, item in reversed(list(enumerate(source.messages))):
-        if ids[place] or place in places:
-            places.add(item.parent)
+        if ids[place] or place in places or was_imported(item.key):
+            places.update((place, item.parent))
     return places
 
 
 async def _missing(
-    transaction: Store,
-    session: Session,
-    source: ImportedSession,
-    mark: ImportMark,
-    ids: list[str | None],
+    transaction: Store, session: Session, source: ImportedSession, ids: list[str | None]
 ) -> list[Draft]:
     """Fills in `ids`. A message that was once stored and is missing was deleted, and stays so."""
-    once_stored = _once_stored(source, mark, ids)
+    once_stored = _once_stored(source, ids, await imports.imported_before(transaction, session))
     pairs = zip(source.messages, ids, strict=True)
     taken = await imports.taken_ids(transaction, [m.id for m, found in pairs if m.id and not found])
     drafts: list[Draft] = []
@@ -233,7 +222,7 @@ async def _missing(
         parent_id = None if item.parent is None else ids[item.parent]
         if not ids[place] and place not in once_stored:
             sequence = max(sequence + 1, item.sequence or 0)
-            drafts.append(Draft(new_id, parent_id, sequence, item.message, item.sending))
+            drafts.append(Draft(new_id, parent_id, sequence, item.message, item.sending, item.key))
             ids[place] = new_id
         ids[place] = ids[place] or parent_id
     return drafts

@@ -76,6 +76,18 @@ def test_neither_the_same_file_nor_a_newer_one_brings_a_deleted_leaf_back(api, l
     assert api.contents(session_id)[-2:] == ["The Moon.", "Half as much."]
 
 
+def test_no_order_of_exports_brings_a_deleted_message_back(api, load, stored):
+    [session_id] = load([newer_tides()])["sessionIds"]
+    for name in ("reworded", "sun"):
+        api.run(DELETE, id=id_of(api, session_id, name))
+    before = stored()
+    assert [load([file])["messages"] for file in (tides(), newer_tides())] == [0, 0]
+    assert stored() == before
+
+    early = {"early": chatgpt_node("ask", "assistant", "Gravity.", 11)}
+    assert load([chatgpt_chat(tide_nodes() | early, "early", updated=300)])["messages"] == 1
+
+
 def test_a_newer_export_whose_whole_branch_was_deleted_here_adds_nothing(api, load, stored):
     nodes = {"ask": chatgpt_node("root", "user", "A secret")}
     [session_id] = load([chatgpt_chat(nodes, "ask")])["sessionIds"]
