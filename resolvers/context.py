@@ -9,39 +9,23 @@ from strawberry.dataloader import DataLoader
 
 from convotree.inputs import checked_page_size
 from convotree.operations.runtime import Caller
+from convotree.resolvers.needs import Needs
 from convotree.store.scope import Reading, Store
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
 
-# Any other field of a message may need all of it.
-_NEEDS_NO_COLUMN = {
-    *("__typename", "id", "sessionId", "session", "role", "timestamp", "sequence", "cursor"),
-    *("isActive", "parentId", "parent", "children", "next", "ancestors", "embedding", "entities"),
-    *("siblings", "siblingCount", "siblingIndex"),
-}
-_NEEDS_DETAILS = {"externalId", "name", "toolCalls", "toolCallId", "status", "usage", "metadata"}
-
 
 class Context:
-    def __init__(
-        self, caller: Caller, message_fields: frozenset[str], selects_version: bool = False
-    ) -> None:
-        """`message_fields` are all that the document selects on messages, anywhere."""
+    def __init__(self, caller: Caller, needs: Needs) -> None:
         self.caller = caller
         self.settings = caller.settings
-        self.selects_version = selects_version
-        """Then a page must be read after its session, or the version could cover what it lacks."""
+        self.needs = needs
         self.summaries_made = 0
         self.timeout: asyncio.Timeout | None = None
-        large = message_fields - _NEEDS_NO_COLUMN
-        whole = bool(large - _NEEDS_DETAILS - {"content"})
         self.reading = Reading(
-            self.settings,
-            text=whole or "content" in large,
-            details=not large.isdisjoint(_NEEDS_DETAILS),
-            payloads=whole,
+            self.settings, needs.text, needs.details, needs.payloads, needs.links
         )
         self.store = replace(caller.store, reading=self.reading)
         """For messages that go straight into the response: it loads only what is selected."""

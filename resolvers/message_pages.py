@@ -19,7 +19,8 @@ _DEFAULT_SIZES = {Branches.ACTIVE: 50, Branches.ALL: 1000}
 
 class PageRequest(NamedTuple):
     window: Window
-    """Asks for one message more than the page holds, to learn whether more follow."""
+    """May ask for one message more than `size`, to learn whether more follow."""
+    size: int
     last: int | None
     target_id: str | None
     onward: bool
@@ -66,7 +67,7 @@ def page_request(
         return decode_cursor(given, argument, _listing(session_id), whole_number)
 
     window = Window(
-        size + 1,
+        size + context.needs.page_ends,
         from_end,
         branches,
         sequence(after, "after", 0),
@@ -75,7 +76,7 @@ def page_request(
         checked_timestamp(timestamp_before),
     )
     target_id = through_id if up_to_id is None else up_to_id
-    return PageRequest(window, last, target_id, onward=through_id is not None)
+    return PageRequest(window, size, last, target_id, onward=through_id is not None)
 
 
 def messages(
@@ -89,7 +90,7 @@ def messages(
 
 
 async def _load(session: Session, context: Context, request: PageRequest) -> Connection[Message]:
-    if context.selects_version:
+    if context.needs.version:
         await context.load(changes.settled, session.conversation_id)
     branch = None
     if request.target_id is not None:
@@ -117,7 +118,7 @@ def _connection(
     found: list[Message],
 ) -> Connection[Message]:
     window = request.window
-    overflows = len(found) == window.size
+    overflows = len(found) > request.size
     if overflows:
         found = found[1:] if window.from_end else found[:-1]
     more_before, more_after = overflows and window.from_end, overflows and not window.from_end

@@ -19,7 +19,7 @@ async def session(
     # The field itself reports its bad arguments.
     with suppress(ConvotreeError):
         request = None if lookahead is None else page_request(id, context, **lookahead)
-    if request is None or request.target_id is not None or context.selects_version:
+    if request is None or request.target_id is not None or context.needs.version:
         return await context.load(sessions.by_id, id)
     found = await context.load(pages.with_sessions, id, request.window)
     if found is None:

@@ -25,23 +25,29 @@ class AppendQueue:
         self._database = database
         self._waiting: deque[_Waiting] = deque()
         self._sender: asyncio.Task[None] | None = None
-        self._in_flight: set[asyncio.Task[None]] = set()
+        """The one task that may take the next group."""
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def submit(self, request: appends.Append) -> asyncio.Future[list[Message] | None]:
         """None unless the append is known to be stored: the caller then takes it up alone."""
         waiting = _Waiting(request, asyncio.get_running_loop().create_future())
         self._waiting.append(waiting)
         if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._send_all())
+            self._start_sender()
         return waiting.outcome
 
+    def _start_sender(self) -> None:
+        self._sender = asyncio.create_task(self._send_all())
+        self._tasks.add(self._sender)
+        self._sender.add_done_callback(self._tasks.discard)
+
     async def _send_all(self) -> None:
-        while group := self._next_group():
-            sending = asyncio.create_task(self._send(group))
-            self._in_flight.add(sending)
-            sending.add_done_callback(self._in_flight.discard)
+        """A group is on its way before the last one's callers run, so Neo4j works beside them."""
+        while self._sender is asyncio.current_task() and (group := self._next_group()):
             # A group that waits for one session's lock must not hold up those behind it.
-            await asyncio.wait([sending], timeout=_PATIENCE_SECONDS)
+            relief = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._start_sender)
+            await self._send(group)
+            relief.cancel()
 
     def _next_group(self) -> list[_Waiting]:
         group, messages, characters = [], 0, 0

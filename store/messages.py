@@ -86,6 +86,7 @@ def _allowance(store: Store) -> dict[str, object]:
         "text": text,
         "details": details,
         "payloads": payloads,
+        "links": not reading or reading.links,
         "weights": [int(text), int(details), int(payloads)],
         "row_size": 0,
         "max_rows": reading.limits.max_response_objects + 1 if reading else _UNLIMITED,

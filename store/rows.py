@@ -27,7 +27,8 @@ SESSION_ROW = """[
 ]"""
 
 MESSAGE_ROW = """[
-    m.id, m.role, toString(m.timestamp), m.sequence, m.parent_id, m.active_in IS NOT NULL,
+    m.id, m.role, toString(m.timestamp), m.sequence,
+    CASE WHEN $links THEN m.parent_id END, $links AND m.active_in IS NOT NULL,
     CASE WHEN $text THEN m.content ELSE '' END,
     CASE WHEN $details THEN [
         m.status, m.external_id, m.name, m.tool_calls, m.tool_call_id,

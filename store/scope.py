@@ -19,12 +19,14 @@ OURS = "WHERE m.sequence IS NOT NULL"
 
 @dataclass(slots=True)
 class Reading:
-    """Which of a message's large columns one request needs, and how much more it may load."""
+    """Which of a message's columns one request needs, and how much more it may load."""
 
     limits: Limits
     text: bool
     details: bool
     payloads: bool
+    links: bool = True
+    """`parent_id` and `is_active`."""
     bytes_loaded: int = 0
     rows_loaded: int = 0
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)

@@ -1,6 +1,6 @@
 """Parses and validates each GraphQL document once, within the limits."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -25,6 +25,7 @@ from graphql import (
 from graphql.execution.collect_fields import FragmentDetails
 
 from convotree.errors import BadInputError, ConvotreeError, LimitExceededError
+from convotree.resolvers.needs import Needs, needs_of
 from convotree.schema.root import executable
 from convotree.server.selections import Selection
 from convotree.settings.limits import Limits
@@ -43,8 +44,7 @@ class RequestError(Exception):
 @dataclass(slots=True)
 class Document:
     node: DocumentNode
-    message_fields: frozenset[str]
-    selects_version: bool
+    needs: Needs
     fragments: dict[str, FragmentDetails]
     switches: tuple[str, ...]
     """The variables that decide, through directives, which fields are selected."""
@@ -109,8 +109,7 @@ class Documents:
         visit(node, TypeInfoVisitor(survey.types, survey))
         return Document(
             node,
-            frozenset(survey.message_fields),
-            survey.selects_version,
+            needs_of(survey.selected),
             {name: FragmentDetails(each, None) for name, each in _fragments(node).items()},
             tuple(survey.switches),
             room=len(source) // 2,
@@ -121,15 +120,11 @@ class _Survey(Visitor):
     def __init__(self) -> None:
         super().__init__()
         self.types = TypeInfo(executable)
-        self.message_fields: set[str] = set()
-        self.selects_version = False
+        self.selected: defaultdict[str, set[str]] = defaultdict(set)
         self.switches: set[str] = set()
 
     def enter_field(self, node: FieldNode, *_: object) -> None:
-        if self.types.get_parent_type() is executable.type_map["Message"]:
-            self.message_fields.add(node.name.value)
-        elif self.types.get_parent_type() is executable.type_map["Session"]:
-            self.selects_version |= node.name.value == "version"
+        self.selected[str(self.types.get_parent_type())].add(node.name.value)
 
     def enter_variable(self, node: VariableNode, *_: object) -> None:
         if self.types.get_directive():

@@ -37,7 +37,7 @@ def prepare(
     )
     if isinstance(values, list):
         raise RequestError(values)
-    context = Context(caller, document.message_fields, document.selects_version)
+    context = Context(caller, document.needs)
     return Executor(document, operation, values, context)
 
 

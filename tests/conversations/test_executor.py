@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from convotree.resolvers.context import Context
+from convotree.resolvers.needs import Needs
 from convotree.schema.root import executable
 from convotree.server.error_reports import report
 
@@ -58,7 +59,7 @@ def test_answers_equal_the_stock_executors(api):
     api.add("s", "b", full, parentId=root)
 
     async def stock(document, flag):
-        context = Context(api.runtime.caller(api.tenant), frozenset({"raw"}))
+        context = Context(api.runtime.caller(api.tenant), Needs())
         result = execute(executable, parse(document), None, context, {"flag": flag})
         result = await result if isawaitable(result) else result
         return orjson.loads(orjson.dumps(result.data)), [report(e) for e in result.errors or []]

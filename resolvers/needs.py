@@ -1,0 +1,39 @@
+"""What a document needs from the database, judged by all that it selects anywhere."""
+
+from collections.abc import Mapping, Set
+from typing import NamedTuple
+
+# Any other field of a message may need all of it.
+_ALWAYS_READ = {
+    *("__typename", "id", "sessionId", "session", "role", "timestamp", "sequence", "cursor"),
+    *("children", "next", "ancestors", "embedding", "entities"),
+}
+_LINKS = {"isActive", "parentId", "parent", "siblings", "siblingCount", "siblingIndex"}
+_DETAILS = {"externalId", "name", "toolCalls", "toolCallId", "status", "usage", "metadata"}
+
+
+class Needs(NamedTuple):
+    """The first four are the columns of a `Reading`."""
+
+    text: bool = True
+    details: bool = True
+    payloads: bool = True
+    links: bool = True
+    version: bool = True
+    """Then a page must be read after its session, or the version could cover what it lacks."""
+    page_ends: bool = True
+    """Whether more lies beyond a page."""
+
+
+def needs_of(selected: Mapping[str, Set[str]]) -> Needs:
+    """`selected` has the names of the fields, by their type's name."""
+    columns = selected.get("Message", set()) - _ALWAYS_READ
+    whole = bool(columns - _LINKS - _DETAILS - {"content"})
+    return Needs(
+        text=whole or "content" in columns,
+        details=not columns.isdisjoint(_DETAILS),
+        payloads=whole,
+        links=whole or not columns.isdisjoint(_LINKS),
+        version="version" in selected.get("Session", ()),
+        page_ends=not {"hasNextPage", "hasPreviousPage"}.isdisjoint(selected.get("PageInfo", ())),
+    )
