@@ -1,6 +1,6 @@
 """Runs operations within the process's memory, and gives their responses as JSON."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
@@ -31,16 +31,13 @@ async def answer(executor: Executor, loan: Loan) -> bytes:
         return orjson.dumps({"data": None, "errors": [report(late)]})
 
 
-async def events(
-    first: Executor, prepare_again: Callable[[], Executor], loan: Loan
-) -> AsyncGenerator[bytes]:
+async def events(first: Executor, loan: Loan) -> AsyncGenerator[bytes]:
     """A subscription's responses, each of which keeps its room until the next is asked for."""
     # Subscribers read in a shared queue, where one must not wait. Its read is tried again.
     loan.is_patient, idle_size = False, loan.size
 
     async def respond(event: object) -> bytes:
-        # Loaders and the size limits start afresh, as for a request of its own.
-        response = await engine.execute(prepare_again(), event)
+        response = await engine.execute(first.renewed(), event)
         # To go on would leave the client with a gap.
         if response["data"] is None:
             raise StreamError(response["errors"])

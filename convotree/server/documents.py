@@ -3,6 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from graphql import (
     DocumentNode,
@@ -28,6 +29,7 @@ from convotree.errors import BadInputError, ConvotreeError, LimitExceededError
 from convotree.resolvers.needs import Needs, needs_of
 from convotree.schema.root import executable
 from convotree.server.selections import Selection
+from convotree.server.variables import Variables
 from convotree.settings.limits import Limits
 
 _CACHED_CHARACTERS = 500_000
@@ -41,9 +43,14 @@ class RequestError(Exception):
         self.errors = errors
 
 
+class Operation(NamedTuple):
+    node: OperationDefinitionNode
+    variables: Variables
+
+
 @dataclass(slots=True)
 class Document:
-    node: DocumentNode
+    operations: dict[str | None, Operation]
     needs: Needs
     fragments: dict[str, FragmentDetails]
     switches: tuple[str, ...]
@@ -52,17 +59,12 @@ class Document:
     """How many more fields `selections` may hold. Fragments can combine in endless ways."""
     selections: dict[Hashable, Selection] = field(default_factory=dict)
 
-    def operation(self, name: str | None) -> OperationDefinitionNode:
-        found = [
-            operation
-            for operation in self.node.definitions
-            if isinstance(operation, OperationDefinitionNode)
-            and (name is None or (operation.name and operation.name.value == name))
-        ]
-        if len(found) != 1:
-            problem = "The document has several operations" if found else "No operation matches"
-            raise RequestError([BadInputError(f"{problem}: operationName must name one.")])
-        return found[0]
+    def operation(self, name: str | None) -> Operation:
+        if name is None and len(self.operations) == 1:
+            [name] = self.operations
+        if name not in self.operations:
+            raise RequestError([BadInputError("operationName must name one of the operations.")])
+        return self.operations[name]
 
 
 class Documents:
@@ -101,14 +103,18 @@ class Documents:
             raise RequestError([error]) from None
         except RecursionError:
             raise limits.exceeded("max_query_depth", "The query's depth") from None
-        if errors := validate(executable, node):
+        # A suggestion takes forty times the wrong name's length in memory.
+        if errors := validate(executable, node, hide_suggestions=len(source) > _LONGEST_CACHED):
             if errors[0].message == "Validation aborted.":
                 raise LimitExceededError("The document repeats too many fields or fragments.")
             raise RequestError(errors)
         survey = _Survey()
         visit(node, TypeInfoVisitor(survey.types, survey))
         return Document(
-            node,
+            {
+                each.name.value if each.name else None: Operation(each, Variables(each))
+                for each in _operations(node)
+            },
             needs_of(survey.selected),
             {name: FragmentDetails(each, None) for name, each in _fragments(node).items()},
             tuple(survey.switches),
@@ -129,6 +135,10 @@ class _Survey(Visitor):
     def enter_variable(self, node: VariableNode, *_: object) -> None:
         if self.types.get_directive():
             self.switches.add(node.name.value)
+
+
+def _operations(document: DocumentNode) -> list[OperationDefinitionNode]:
+    return [d for d in document.definitions if isinstance(d, OperationDefinitionNode)]
 
 
 def _fragments(document: DocumentNode) -> dict[str, FragmentDefinitionNode]:
@@ -153,5 +163,4 @@ def _depth(document: DocumentNode) -> int:
         assert isinstance(selection, FieldNode | InlineFragmentNode)
         return of_set(selection.selection_set) + isinstance(selection, FieldNode)
 
-    operations = [d for d in document.definitions if isinstance(d, OperationDefinitionNode)]
-    return max((of_set(operation.selection_set) for operation in operations), default=0)
+    return max((of_set(each.selection_set) for each in _operations(document)), default=0)

@@ -3,19 +3,14 @@
 import asyncio
 from typing import Any
 
-from graphql import FieldNode, get_variable_values
+from graphql import FieldNode, GraphQLError
 
 from convotree import telemetry
 from convotree.errors import LimitExceededError
 from convotree.operations.runtime import Caller, Runtime
-from convotree.resolvers.context import Context
-from convotree.schema.root import executable
-from convotree.server import bulk
 from convotree.server.documents import Documents, RequestError
 from convotree.server.error_reports import report
 from convotree.server.executor import Executor
-
-_MAX_VARIABLE_ERRORS = 50
 
 
 def _documents(runtime: Runtime) -> Documents:
@@ -28,17 +23,11 @@ def prepare(
     """An executor with a fresh context. Raises RequestError when there is nothing to execute."""
     try:
         document = caller.runtime.shared(_documents).get(query)
-        bulk.check_variables(caller.settings, document.node, variables or {})
-    except LimitExceededError as error:
+        operation = document.operation(operation_name)
+        values = operation.variables.values(variables or {}, caller.settings)
+    except (GraphQLError, LimitExceededError) as error:
         raise RequestError([error]) from None
-    operation = document.operation(operation_name)
-    values = get_variable_values(
-        executable, operation.variable_definitions or (), variables or {}, _MAX_VARIABLE_ERRORS
-    )
-    if isinstance(values, list):
-        raise RequestError(values)
-    context = Context(caller, document.needs)
-    return Executor(document, operation, values, context)
+    return Executor(caller, document, operation.node, values)
 
 
 async def execute(executor: Executor, event: object = None) -> dict[str, Any]:
@@ -54,7 +43,7 @@ async def execute(executor: Executor, event: object = None) -> dict[str, Any]:
 
 
 async def _response(executor: Executor, event: object) -> dict[str, Any]:
-    context = executor.context_value
+    context = executor.context
     try:
         async with asyncio.timeout(context.settings.max_request_seconds) as context.timeout:
             data, errors = await executor.run(event)

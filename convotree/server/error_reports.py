@@ -13,17 +13,20 @@ from convotree.schema.root import executable
 _LONGEST_MESSAGE = 400
 
 
-def _known_fields(match: re.Match[str]) -> str:
+def unknown_field(input_type: str) -> str:
     """An unknown field's name may be text that went in the wrong place, so these stand for it."""
-    fields = getattr(executable.get_type(match[1]), "fields", ())
-    return f"A field is unknown. {match[1]} has {', '.join(fields)}."
+    fields = getattr(executable.get_type(input_type), "fields", ())
+    return f"A field is unknown. {input_type} has {', '.join(fields)}."
 
 
 # graphql-core quotes the value that it refuses, which may be a message's text.
 _QUOTED_VALUES = [
     (re.compile(pattern, re.DOTALL), replacement)
     for pattern, replacement in (
-        (r"Expected value of type '(\w+)' not to include unknown field .*", _known_fields),
+        (
+            r"Expected value of type '(\w+)' not to include unknown field .*",
+            lambda found: unknown_field(found[1]),
+        ),
         (r"(There can be only one input field) named .*", r"\1 of each name."),
         (r"([,;] found| Found): .*", "."),
         (r"(cannot represent [^:]*): .*", r"\1."),

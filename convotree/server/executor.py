@@ -21,6 +21,7 @@ from graphql import (
 )
 from graphql.execution import VariableValues
 
+from convotree.operations.runtime import Caller
 from convotree.resolvers.context import Context
 from convotree.schema.root import executable
 from convotree.server.documents import Document
@@ -46,13 +47,14 @@ class _Column(NamedTuple):
 class Executor:
     def __init__(
         self,
+        caller: Caller,
         document: Document,
         operation: OperationDefinitionNode,
         variables: VariableValues,
-        context: Context,
     ) -> None:
         self.operation = operation
-        self.context_value = context
+        self.context = context = Context(caller, document.needs)
+        self._document = document
         self._plan = Plan(document, operation, variables)
         self._variables = variables
         self._info = _Info(context, executable)
@@ -61,6 +63,10 @@ class Executor:
         self._waiting: list[_Column] = []
         self._filled: list[tuple[Selection, list[Row]]] = []
         self._has_failures = False
+
+    def renewed(self) -> "Executor":
+        """For the next event of a subscription: loaders and size limits start afresh."""
+        return Executor(self.context.caller, self._document, self.operation, self._variables)
 
     def events(self) -> AsyncGenerator[object]:
         """The source of a subscription. Raises what its field refuses."""

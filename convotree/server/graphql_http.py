@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
@@ -66,8 +65,7 @@ async def graphql(request: Request) -> Response:
         body = await answers.answer(executor, loan)
         return single_event(body) if needs_events else sent_in_parts(body, media_type)
     if _EVENTS in accept:
-        again = partial(engine.prepare, caller, *parameters)
-        return event_stream(request.scope, answers.events(executor, again, loan))
+        return event_stream(request.scope, answers.events(executor, loan))
     return refusal(BadInputError(f"A subscription needs a WebSocket, or Accept: {_EVENTS}."))
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import aclosing, suppress
-from functools import partial
 from typing import Any
 
 import orjson
@@ -117,13 +116,12 @@ class _Connection:
 
     async def _send_responses(self, name: str, parameters: Parameters, loan: Loan) -> None:
         caller = access.caller_of(self._socket.scope, loan)
-        prepare = partial(engine.prepare, caller, *parameters)
-        executor = prepare()
+        executor = engine.prepare(caller, *parameters)
         if executor.operation.operation is not OperationType.SUBSCRIPTION:
             await self._send_next(name, await answers.answer(executor, loan))
             return
         loan.become_stream()
-        async with aclosing(answers.events(executor, prepare, loan)) as bodies:
+        async with aclosing(answers.events(executor, loan)) as bodies:
             async for body in bodies:
                 await self._send_next(name, body)
                 del body

@@ -175,8 +175,6 @@ def cases(limits):
                 "a long session id": lambda: _add({}, sessionId="x" * room),
                 "a long user id": lambda: _add({}, userId="x" * room),
                 "a long external id": lambda: _add({"externalId": "x" * room}),
-                "a long enum value": lambda: _add({"role": "x" * room}),
-                "a long field name": lambda: _add({"x" * room: 0}),
             },
         ),
         "max_batch_messages": (
