@@ -57,7 +57,8 @@ class AppendQueue:
                 group.append(waiting)
                 for message in waiting.request.messages:
                     messages += 1
-                    characters += sum(map(len, (message.content, message.parts or "")))
+                    texts = (message.content, message.parts, message.raw, message.metadata)
+                    characters += sum(len(text) for text in texts if text)
         return group
 
     async def _send(self, group: list[_Waiting]) -> None:

@@ -12,8 +12,8 @@ import psutil
 import uvloop
 
 from benchmarks import speed
-from benchmarks.speed import library_side, node_side
-from benchmarks.speed.comparison import HEADER, LIBRARY, NODE, OURS, WHOLE_ROUND, Comparison
+from benchmarks.speed import chart, library_side, node_side
+from benchmarks.speed.comparison import WHOLE_ROUND, Comparison
 from benchmarks.speed.convotree_side import (
     ImportCommand,
     convotree_server,
@@ -21,9 +21,11 @@ from benchmarks.speed.convotree_side import (
     wait_until_indexed,
 )
 from benchmarks.speed.graphql_side import GraphQLSide
+from benchmarks.speed.results import HEADER, LIBRARY, NODE, OURS
 from benchmarks.speed.timing import Side
 from benchmarks.speed.workload import LONG_SESSION, ROWS, Row, Workload, read_turns
 from convotree.localdb import provide_database
+from convotree.localdb.home import Home
 from convotree.models.catalog import DEFAULT_LOCAL_MODEL
 from convotree.models.local import LocalEmbedder
 from convotree.settings.database import DatabaseAddress, DatabaseSettings
@@ -43,8 +45,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--sessions", type=int, default=1000, help="sessions of 50 messages")
     add("--long", type=int, default=10_000, help="messages in the one long session")
     add("--rounds", type=int, default=5, help="turns that each side takes at a row")
-    add("--seconds", type=float, default=0.6, help="the length of a turn")
-    add("--alone", action="store_true", help="leave out the peers, as when measuring growth")
+    add("--seconds", type=float, default=1.0, help="the length of a turn")
+    add("--chart", type=Path, help="an SVG file to draw the ratios in")
     return parser.parse_args()
 
 
@@ -56,14 +58,13 @@ async def empty_database() -> AsyncIterator[tuple[Path, DatabaseAddress]]:
             yield Path(folder), address
 
 
-async def fill(workload: Workload, server: GraphQLSide, library: Side | None, embed: bool) -> None:
+async def fill(workload: Workload, server: GraphQLSide, library: Side, embed: bool) -> None:
     contents = workload.contents()
     while calls := list(islice(contents, 200)):
         await server.run("embedded batch" if embed else "batch", calls, 1, WHOLE_ROUND)
-        if library:
-            await library.run("batch", calls, 1, WHOLE_ROUND)
+        await library.run("batch", calls, 1, WHOLE_ROUND)
     await wait_until_indexed(server)
-    for session in [LONG_SESSION, *workload.sessions] if library and embed else []:
+    for session in [LONG_SESSION, *workload.sessions] if embed else []:
         call = {"session": session, "vectors": await stored_vectors(server, session)}
         await library.run("embed", [call], 1, WHOLE_ROUND)
 
@@ -89,33 +90,44 @@ async def main(options: argparse.Namespace) -> None:
         enter = stack.enter_async_context
         note("Starting the databases and servers")
         data_dir, _ = await enter(empty_database())
-        peers: dict[str, Side] = {}
-        if not options.alone:
-            _, address = await enter(empty_database())
-            peers[LIBRARY] = await enter(library_side.library_process(PEERS_FOLDER / "py", address))
-            peers[NODE] = await enter(node_side.node_server(PEERS_FOLDER / "js", address))
+        _, address = await enter(empty_database())
+        peers: dict[str, Side] = {
+            LIBRARY: await enter(library_side.library_process(PEERS_FOLDER / "py", address)),
+            NODE: await enter(node_side.node_server(PEERS_FOLDER / "js", address)),
+        }
+        results = []
+
+        async def measure(row: Row, ours: Side) -> None:
+            results.append(await comparison.measure(row, {OURS: ours} | able(row, peers)))
+            print(results[-1], flush=True)
 
         async with convotree_server(data_dir) as server:
             note("Filling the databases")
             embed = any(row.group == "search" for row in rows)
-            await fill(workload, server, peers.get(LIBRARY), embed)
+            await fill(workload, server, peers[LIBRARY], embed)
             comparison = Comparison(
                 workload,
                 options.rounds,
                 options.seconds,
                 LocalEmbedder(DEFAULT_LOCAL_MODEL),
                 settle=partial(wait_until_indexed, server),
+                processes={
+                    "Python": psutil.Process(server.pid),
+                    "Neo4j": Home.create(data_dir).process(),
+                },
             )
             print(HEADER, flush=True)
             for row in (row for row in rows if row.group != "import"):
-                print(await comparison.measure(row, {OURS: server} | able(row, peers)), flush=True)
+                await measure(row, server)
             memory = psutil.Process(server.pid).memory_info().rss
 
         # With no server running: it would embed what is imported, which the library is spared.
-        comparison.rounds = min(options.rounds, 3)
+        comparison.rounds, comparison.processes = min(options.rounds, 3), {}
         for row in (row for row in rows if row.group == "import"):
-            print(await comparison.measure(row, {OURS: ImportCommand(data_dir)} | able(row, peers)))
+            await measure(row, ImportCommand(data_dir))
         print(f"The convotree server held {memory / 1e6:.0f} MB.")
+    if options.chart:
+        options.chart.write_text(chart.svg(results))
 
 
 if __name__ == "__main__":

@@ -1,20 +1,22 @@
-"""Times one row on every side that can do it, and prints the result."""
+"""Times one row on every side that can do it."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean, median
 from time import perf_counter
 
+import psutil
+
+from benchmarks.speed.results import OURS, Result
 from benchmarks.speed.timing import Call, Round, Side
 from benchmarks.speed.workload import Row, Workload
 from convotree.models.protocols import Embedder
 
-OURS, LIBRARY, NODE = SIDES = ("convotree", "library", "@neo4j/graphql")
-WARM_UP_ROUNDS = 6
+WARM_UP_ROUNDS = 8
 WHOLE_ROUND = 1e9
 # More than any side makes, so that a round ends by its time. Calls are prepared before it starts.
 CALLS_PER_SECOND = {"batch": 600, "semantic": 300, "hybrid": 300}
-HEADER = f"{'':32}{''.join(f'{side:>16}' for side in SIDES)}{'ratio':>8}{'target':>8}"
 
 
 @dataclass
@@ -24,24 +26,35 @@ class Comparison:
     seconds: float
     embedder: Embedder
     settle: Callable[[], Awaitable[None]]
+    processes: Mapping[str, psutil.Process] = field(default_factory=dict)
+    """Ours, whose processor time is reported."""
     warm: set[str] = field(default_factory=set)
 
-    async def measure(self, row: Row, sides: Mapping[str, Side]) -> str:
+    async def measure(self, row: Row, sides: Mapping[str, Side]) -> Result:
         if row.operation not in self.warm:
             self.warm.add(row.operation)
             await self._warm_up(row, sides)
         timed: dict[str, list[Round]] = {name: [] for name in sides}
-        model_times = []
+        model_times, used = [], Counter[str]()
         for number in range(self.rounds):
             calls = self._calls(row, self.seconds)
             model_times += await self._add_vectors(calls)
             for name in list(sides)[:: -1 if number % 2 else 1]:
-                timed[name].append(await self._round(sides[name], row, calls, self.seconds))
+                before = self._processor_seconds()
+                timed[name].append(await self._run(sides[name], row, calls, self.seconds))
+                if name == OURS:
+                    used += self._processor_seconds() - before
+                await self._settle_after(row)
         costs = {name: _cost(row, rounds) for name, rounds in timed.items()}
+        made = sum(len(each.latencies) for each in timed[OURS])
+        remarks = [f"{name} {1000 * seconds / made:.2f} ms" for name, seconds in used.items()]
         if model_times:
             costs[OURS] -= median(model_times)
-        line = _line(row, costs) + _compare_answers(row, timed)
-        return line + (f"  (model: {median(model_times) * 1000:.1f} ms)" if model_times else "")
+            remarks.append(f"model {median(model_times) * 1000:.1f} ms")
+        return Result(row, costs, remarks + _compare_answers(row, timed))
+
+    def _processor_seconds(self) -> Counter[str]:
+        return Counter({name: sum(p.cpu_times()[:2]) for name, p in self.processes.items()})
 
     async def _warm_up(self, row: Row, sides: Mapping[str, Side]) -> None:
         is_import = row.operation == "import"
@@ -52,12 +65,17 @@ class Comparison:
             await self._round(side, row, calls, seconds)
 
     async def _round(self, side: Side, row: Row, calls: list[Call], seconds: float) -> Round:
-        if row.operation == "import":
-            return await side.run(row.operation, calls, 1, WHOLE_ROUND)
-        timed = await side.run(row.operation, calls, row.clients, seconds)
+        timed = await self._run(side, row, calls, seconds)
+        await self._settle_after(row)
+        return timed
+
+    async def _run(self, side: Side, row: Row, calls: list[Call], seconds: float) -> Round:
+        limit = WHOLE_ROUND if row.operation == "import" else seconds
+        return await side.run(row.operation, calls, row.clients, limit)
+
+    async def _settle_after(self, row: Row) -> None:
         if row.group == "append":
             await self.settle()
-        return timed
 
     def _calls(self, row: Row, seconds: float) -> list[Call]:
         count = 1 + int(seconds * CALLS_PER_SECOND.get(row.operation, 5000))
@@ -83,19 +101,7 @@ def _cost(row: Row, rounds: list[Round]) -> float:
     return median(latency for timed in rounds for latency in timed.latencies)
 
 
-def _line(row: Row, costs: dict[str, float]) -> str:
-    cells = {
-        name: f"{1 / cost:,.0f}/s" if row.is_rate else f"{cost * 1000:,.2f} ms"
-        for name, cost in costs.items()
-    }
-    line = f"{row.title:32}" + "".join(f"{cells.get(name, '-'):>16}" for name in SIDES)
-    if peers := [cost for name, cost in costs.items() if name != OURS]:
-        ratio = min(peers) / costs[OURS]
-        line += f"{ratio:8.2f}{row.target:8}  {'met' if ratio >= row.target else 'MISSED'}"
-    return line
-
-
-def _compare_answers(row: Row, timed: dict[str, list[Round]]) -> str:
+def _compare_answers(row: Row, timed: dict[str, list[Round]]) -> list[str]:
     overlaps = []
     for name in timed.keys() - {OURS}:
         for our_round, their_round in zip(timed[OURS], timed[name], strict=True):
@@ -105,4 +111,4 @@ def _compare_answers(row: Row, timed: dict[str, list[Round]]) -> str:
                 if row.group == "search":
                     overlaps.append(sum(hit in ours for hit in theirs) / len(theirs))
     # Both indexes are approximate, so their hits are compared and not required to be equal.
-    return f"  ({fmean(overlaps):.0%} of the library's hits)" if overlaps else ""
+    return [f"{fmean(overlaps):.0%} of the library's hits"] if overlaps else []

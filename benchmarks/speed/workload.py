@@ -31,11 +31,11 @@ class Row:
 # In the order of running: writes come last, so that reads meet the same data on every side.
 ROWS = [
     Row("session", "read", "Read a session of 50", "read", 2),
-    Row("session16", "read", "The same, 16 clients", "read", 2, clients=16),
+    Row("session16", "read", "Read a session, 16 clients", "read", 2, clients=16),
     Row("list", "read", "List 50 sessions with previews", "list", 8),
     Row("tail", "read", "Last 50 of the long session", "tail", 10),
     Row("dashboard", "read", "Dashboard: 50 sessions, last 20", "dashboard", 3),
-    Row("dashboard16", "read", "The same, 16 clients", "dashboard", 3, clients=16),
+    Row("dashboard16", "read", "Dashboard, 16 clients", "dashboard", 3, clients=16),
     Row("semantic", "search", "Semantic search, model aside", "semantic", 1.5),
     Row("hybrid", "search", "Hybrid search, model aside", "hybrid", 1),
     Row("append1", "append", "Append, one client", "append", 1.3),
