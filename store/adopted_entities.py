@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from convotree.store.mentions import mention_key
 from convotree.store.scope import Store
 
 # For the messages in `$ids`, each relation `r` that one of them stated.
@@ -85,6 +86,10 @@ async def take(
             WITH m, said, $own_ids[original.id] AS own_id WHERE own_id <> original.id
             MATCH (e:Entity {{id: own_id}})
             MERGE (m)-[moved:MENTIONS]->(e) SET moved = properties(said) DELETE said
+        }}
+        CALL () {{
+            UNWIND $ids AS id MATCH (m:Message {{id: id}})-[said:MENTIONS]->(e:Entity)
+            SET said += {mention_key("m", "e")}
         }}
         UNWIND $entities AS row UNWIND row[..2] AS id MATCH (e:Entity {{id: id}})
         SET e.mention_count = COUNT {{ (e)<-[:MENTIONS]-() }}""",

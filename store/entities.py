@@ -15,6 +15,9 @@ _EACH_ENTITY = f"""UNWIND range(0, size($keys) - 1) AS slot
 _MATCHES = f"""{ENTITY_VISIBLE} AND ($owner IS NULL OR e.owner = $owner)
     AND ($type IS NULL OR e.type = toUpper($type))
     AND ($prefix IS NULL OR e.surface_keys CONTAINS '|' + toLower($prefix))"""
+_IN_SIGHT = f"""CALL (m) {{
+    MATCH (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE} AND m.tenant = $tenant RETURN c
+}}"""
 
 
 @dataclass(slots=True)
@@ -103,7 +106,12 @@ async def relations(store: Store, ids: Sequence[str], first: int) -> list[list[R
 
 
 async def mentioning(store: Store, ids: Sequence[str], first: int) -> list[list[Message]]:
-    match = f"{_EACH_ENTITY} CALL (e) {{ MATCH (e)<-[:MENTIONS]-(m) {_NEWEST} }}"
+    match = f"""{_EACH_ENTITY} CALL (e) {{
+        MATCH (m)-[said:MENTIONS]->() USING INDEX said:MENTIONS(entity_id, timestamp, sequence)
+        WHERE said.entity_id = e.id AND said.timestamp IS NOT NULL AND said.sequence IS NOT NULL
+        WITH m ORDER BY said.entity_id DESC, said.timestamp DESC, said.sequence DESC
+        {_IN_SIGHT} RETURN c, m LIMIT $first
+    }}"""
     return await _newest(store, match, ids, first)
 
 
@@ -114,12 +122,11 @@ async def evidence(
     match = f"""UNWIND range(0, size($keys) - 1) AS slot
         MATCH (e:Entity {{id: $keys[slot][0]}})-[r:RELATED_TO]->(:Entity {{id: $keys[slot][2]}})
         WHERE r.type = $keys[slot][1] AND {ENTITY_VISIBLE}
-        CALL (r) {{ UNWIND r.source_message_ids AS id MATCH (m:Message {{id: id}}) {_NEWEST} }}"""
+        CALL (r) {{
+            UNWIND r.source_message_ids AS id MATCH (m:Message {{id: id}})
+            WITH m ORDER BY m.timestamp DESC, m.sequence DESC {_IN_SIGHT} RETURN c, m LIMIT $first
+        }}"""
     return await _newest(store, match, statements, first)
-
-
-_NEWEST = f"""MATCH (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE} AND m.tenant = $tenant
-    RETURN c, m ORDER BY m.timestamp DESC, m.sequence DESC LIMIT $first"""
 
 
 async def _newest(

@@ -5,6 +5,10 @@ def index(name: str, label: str, *properties: str) -> dict[str, str]:
     return {name: f"CREATE INDEX {name} IF NOT EXISTS FOR (n:{label}) ON {_key(properties)}"}
 
 
+def link_index(name: str, kind: str, *properties: str) -> dict[str, str]:
+    return {name: f"CREATE INDEX {name} IF NOT EXISTS FOR ()-[n:{kind}]-() ON {_key(properties)}"}
+
+
 def unique(name: str, label: str, *properties: str) -> dict[str, str]:
     rule = f"FOR (n:{label}) REQUIRE {_key(properties)} IS UNIQUE"
     return {name: f"CREATE CONSTRAINT {name} IF NOT EXISTS {rule}"}

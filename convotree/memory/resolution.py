@@ -7,8 +7,8 @@ from uuid import uuid4
 
 from convotree.memory.extraction import Extracted, Mention
 from convotree.memory.names import ORGANIZATION, PERSON, match_key, name_words
+from convotree.store.attributions import Attribution, Candidate, Link
 from convotree.store.marks import Claimed
-from convotree.store.mentions import Attribution, Candidate, Link
 
 _UNTYPED_MAY_BE = (ORGANIZATION, PERSON, "LOCATION")
 

@@ -16,7 +16,7 @@ from convotree.models.prompted import PromptedExtractor
 from convotree.models.protocols import ModelError, ModelInputError
 from convotree.operations.jobs import checked_batch_size, start_job
 from convotree.operations.runtime import Caller, Runtime
-from convotree.store import extraction, marks, mentions, sessions
+from convotree.store import attributions, extraction, marks, mentions, sessions
 from convotree.store.extraction import Selection
 from convotree.store.jobs import Job, save_job
 from convotree.store.marks import Claimed
@@ -146,22 +146,22 @@ async def _record(
 ) -> Counter[str]:
     """Store the results of the messages that are still as they were read, and count them."""
     held = await marks.finish(transaction, "entities", batch)
-    attributions = await mentions.begin(transaction, [message.id for message in held], owner)
+    begun = await attributions.begin(transaction, [message.id for message in held], owner)
     nearby = await extraction.types_nearby(transaction, resolution.guesses(found))
     found = resolution.with_agreed_types(held, found, nearby)
-    results = [found[each.message_id] for each in attributions]
-    keys = resolution.candidate_keys(attributions, results)
-    if not keys and not any(each.earlier for each in attributions):
+    results = [found[each.message_id] for each in begun]
+    keys = resolution.candidate_keys(begun, results)
+    if not keys and not any(each.earlier for each in begun):
         return Counter(messages=len(held))
     await mentions.lock(transaction)
-    stored = await mentions.candidates(transaction, sorted(keys))
-    entities = resolution.resolve(attributions, results, stored)
-    relations = await mentions.record(
-        transaction, attributions, entities, confidence=confidence, with_relations=with_relations
+    stored = await attributions.candidates(transaction, sorted(keys))
+    entities = resolution.resolve(begun, results, stored)
+    relations = await attributions.record(
+        transaction, begun, entities, confidence=confidence, with_relations=with_relations
     )
     return Counter(
         messages=len(held),
-        mentions=sum(len(each.links) for each in attributions),
+        mentions=sum(len(each.links) for each in begun),
         entities=sum(entity.is_new for entity in entities),
         relations=relations,
     )
