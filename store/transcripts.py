@@ -12,6 +12,8 @@ from convotree.store.scope import VISIBLE, Store
 
 ACTIVE = "MATCH (m:Message) USING INDEX m:Message(active_in, sequence) WHERE m.active_in = c.id"
 """To be followed by a bound on `m.sequence`, which the index needs."""
+AT_SEQUENCE = """MATCH (m:Message {conversation_id: c.id, sequence: sequence})
+    USING INDEX m:Message(conversation_id, sequence)"""
 
 _PAGE_MESSAGES = 2000
 _PAGE_CHARACTERS = 2_000_000
@@ -84,8 +86,6 @@ async def page(store: Store, conversation_id: str, after: int, up_to: int) -> li
 async def samples(store: Store, stretches: Sequence[Stretch]) -> list[Sample]:
     """The starts of messages spread evenly over each stretch: all of them, if it is short."""
     row = f"[{_HEADER}, left(m.content, {_SAMPLE_CHARACTERS}), null]"
-    at_sequence = """MATCH (m:Message {conversation_id: c.id, sequence: sequence})
-        USING INDEX m:Message(conversation_id, sequence)"""
     rows = await store.read(
         f"""{EACH_CONVERSATION} WITH slot, c, $plans[slot] AS plan
         RETURN slot, COLLECT {{
@@ -94,9 +94,9 @@ async def samples(store: Store, stretches: Sequence[Stretch]) -> list[Sample]:
                 RETURN m ORDER BY m.active_in, m.sequence LIMIT 1
             }}
             WITH DISTINCT m RETURN {row}
-        }} + COLLECT {{ UNWIND plan.sampled AS sequence {at_sequence} RETURN {row} }},
+        }} + COLLECT {{ UNWIND plan.sampled AS sequence {AT_SEQUENCE} RETURN {row} }},
         COLLECT {{
-            UNWIND reverse(plan.beyond) AS sequence {at_sequence}
+            UNWIND reverse(plan.beyond) AS sequence {AT_SEQUENCE}
             WHERE m.role = 'user' RETURN {row} LIMIT 1
         }} + COLLECT {{
             {ACTIVE} AND m.sequence < plan.end AND m.sequence > plan.after AND m.role = 'user'

@@ -1,9 +1,9 @@
 """What to send to a model next. Many sessions take the same number of reads as one."""
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import NamedTuple
 
 from convotree.errors import BadInputError
@@ -15,17 +15,17 @@ from convotree.operations.recall import recall
 from convotree.operations.runtime import Caller
 from convotree.operations.search import SearchHit
 from convotree.records import Message, Role
-from convotree.store import pages, summaries, transcripts
-from convotree.store.pages import Branch, Window
+from convotree.store import summaries, tails, transcripts
+from convotree.store.pages import Branch
 from convotree.store.scope import Store
 from convotree.store.transcripts import Stretch
 
-_FIRST_LEADING_READ = 2
-_FIRST_LATEST_READ = 16
+# Estimates give no token more characters than this, so one read is nearly always enough.
+_CHARACTERS_READ_PER_TOKEN = 4
 _GROWTH = 3
 _WHOLE_QUOTE_CHARACTERS = 800
 # Messages that are left out cost no tokens, so the budget alone would not end the reading.
-_LONGEST_TURN = 2000
+_MOST_LEFT_OUT = 2000
 
 
 class Target(NamedTuple):
@@ -43,7 +43,8 @@ class ModelContext:
     token_count: int
 
 
-class _Tail(NamedTuple):
+class _Material(NamedTuple):
+    system: list[Turn]
     turns: list[Turn]
     is_whole: bool
 
@@ -54,14 +55,12 @@ async def contexts(
     if max_tokens < 1:
         raise BadInputError("maxTokens must be 1 or more.")
     branches = [target.branch for target in targets]
-    leading = await _leading(caller.store, branches)
-    tails = await _tails(caller.store, branches, leading, max_tokens)
+    materials = await _materials(caller.store, branches, max_tokens)
     hits = [await recall(caller, *target, query, max_tokens) if query else [] for target in targets]
 
     def pack(slot: int) -> Packing | BudgetError:
-        system = [turn for message in leading[slot] for turn in turns_of([message])]
         quotes = [_quote(hit) for hit in hits[slot]]
-        turns, is_whole = tails[slot]
+        system, turns, is_whole = materials[slot]
         try:
             return packing.pack(system, turns, quotes, max_tokens, is_whole=is_whole)
         except BudgetError as error:
@@ -86,43 +85,34 @@ def _context(packed: Packing, summary: str | None, hits: Sequence[SearchHit]) ->
     return ModelContext(packed.messages, summary, recalled, *packed.prompt(summary))
 
 
-async def _leading(store: Store, branches: Sequence[Branch]) -> list[list[Message]]:
-    found: dict[int, list[Message]] = {}
-    size = _FIRST_LEADING_READ
-    while slots := [slot for slot in range(len(branches)) if slot not in found]:
-        read = await pages.of_branches(
-            store, [branches[slot] for slot in slots], Window(size, from_end=False)
-        )
-        for slot, messages in zip(slots, read, strict=True):
-            system = list(takewhile(lambda message: message.role is Role.SYSTEM, messages))
-            if len(system) < size:
-                found[slot] = system
-        size *= _GROWTH
-    return [found[slot] for slot in range(len(branches))]
-
-
-async def _tails(
-    store: Store, branches: Sequence[Branch], leading: Sequence[list[Message]], max_tokens: int
-) -> list[_Tail]:
+async def _materials(store: Store, branches: Sequence[Branch], max_tokens: int) -> list[_Material]:
     """Read ever further back, until the turns overflow the budget or the branch is used up."""
-    found: dict[int, _Tail] = {}
-    size = _FIRST_LATEST_READ
+    found: dict[int, _Material] = {}
+    characters = max_tokens * _CHARACTERS_READ_PER_TOKEN
     while slots := [slot for slot in range(len(branches)) if slot not in found]:
-        read = await pages.of_branches(
-            store, [branches[slot] for slot in slots], Window(size, from_end=True)
-        )
+        read = await tails.leading_and_latest(store, [branches[slot] for slot in slots], characters)
         for slot, messages in zip(slots, read, strict=True):
-            start = leading[slot][-1].sequence if leading[slot] else 0
-            rest = [message for message in messages if message.sequence > start]
-            is_whole = len(rest) < size
-            turns = await asyncio.to_thread(turns_of, rest)
-            # The oldest turn read may have begun further back.
-            turns = turns if is_whole else turns[1:]
-            is_enough = packing.cost(turns) > max_tokens or size > max(max_tokens, _LONGEST_TURN)
-            if is_whole or is_enough:
-                found[slot] = _Tail(turns, is_whole)
-        size *= _GROWTH
+            if material := await asyncio.to_thread(_if_enough, messages, max_tokens):
+                found[slot] = material
+            else:
+                characters = max(characters, sum(len(message.content) for message in messages))
+        characters *= _GROWTH
     return [found[slot] for slot in range(len(branches))]
+
+
+def _if_enough(messages: Sequence[Message], max_tokens: int) -> _Material | None:
+    system: list[Turn] = []
+    rest, parent_id = deque(messages), None
+    # What was not read lies where a message is not the child of the one before it.
+    while rest and rest[0].role is Role.SYSTEM and rest[0].parent_id == parent_id:
+        parent_id = rest[0].id
+        system += turns_of([rest.popleft()])
+    turns = turns_of(list(rest))
+    if not rest or rest[0].parent_id == parent_id:
+        return _Material(system, turns, is_whole=True)
+    is_enough = packing.cost(turns) > max_tokens or len(rest) > max(max_tokens, _MOST_LEFT_OUT)
+    # The oldest turn read may have begun further back, so it cannot be used.
+    return _Material(system, turns[1:], is_whole=False) if is_enough and turns[1:] else None
 
 
 async def _summaries(

@@ -10,6 +10,7 @@ from openai.types.chat import ChatCompletionMessageParam
 from pydantic import TypeAdapter
 
 from convotree.memory.tokens import estimate_tokens
+from convotree.operations import contexts
 from tests.support.api import eventually
 from tests.support.cohere_double import CohereDouble
 
@@ -190,6 +191,23 @@ def test_a_budget_too_small_says_how_much_is_needed(api):
     assert api.error(CONTEXT, tokens=0)[0] == "BAD_INPUT"
 
 
+def test_a_turn_is_read_to_its_start_however_many_messages_it_has(api, monkeypatch):
+    monkeypatch.setattr(contexts, "_MOST_LEFT_OUT", 1)
+    ids = [f"c{n}" for n in range(120)]
+    api.add("answered", "Look.", call(*ids), *map(result, ids))
+    api.add("unasked", "Earlier.", "Look.", *map(result, ids))
+
+    assert "the last turn need" in api.error(CONTEXT, id="answered", tokens=20)[1]
+    prompt = context(api, id="unasked", tokens=20)["prompt"]
+    assert [message["content"] for message in prompt] == ["Earlier.", "Look."]
+
+
+def test_large_messages_are_read_only_until_the_budget_is_passed(serve):
+    api = serve(max_response_bytes=150_000)
+    api.add("s", *["word " * 20_000] * 3, "So?")
+    assert [message["content"] for message in context(api)["messages"]] == ["So?"]
+
+
 def test_an_empty_session_has_an_empty_context(api):
     api.run('mutation { upsertSession(id: "s") { id } }')
     assert context(api) == {"messages": [], "summary": None, "prompt": [], "tokenCount": 0}
@@ -238,9 +256,9 @@ def test_a_long_session_is_not_read_whole(api):
     with api.statements() as sent:
         assert context(api, tokens=500)["summary"]
 
-    paged = sum(parameters.get("size", 0) for _, parameters in sent)
+    paged = sum(parameters.get("most", 0) for _, parameters in sent)
     sampled = [len(plan["starts"]) for _, each in sent for plan in each.get("plans", ())]
-    assert 0 < paged < 100
+    assert 0 < paged < 150
     assert 150 < sum(sampled) <= 200
 
 
