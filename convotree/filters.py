@@ -120,10 +120,19 @@ class MetadataFilter:
             text
             for key, name, operand in self._prepared
             if not _OPERATORS[name].holds(_ABSENT, operand)
-            for text in (key, operand if name in ("$eq", "$contains") else None)
-            if isinstance(text, str)
+            for text in (key, _written(operand) if name in ("$eq", "$contains") else "")
         ]
         return [fragment for text in required for fragment in _NEVER_ESCAPED.findall(text)]
+
+
+def _written(operand: object) -> str:
+    """Text within the JSON of every value that equals this prepared one, or else nothing."""
+    if operand in ((bool, True), (bool, False)):
+        return "true" if operand == (bool, True) else "false"
+    # A float of this size is written without an exponent, so 3.0 holds "3" too.
+    if isinstance(operand, int) and abs(operand) < 10**15:
+        return str(operand)
+    return operand if isinstance(operand, str) else ""
 
 
 def parse_filter(limits: Limits, given: object) -> MetadataFilter | None:

@@ -1,7 +1,8 @@
 """Ordered, filtered lists of sessions, paged by key."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import gt, lt
 from typing import NamedTuple
 
 from convotree.filters import MetadataFilter
@@ -10,7 +11,8 @@ from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import Store
 from convotree.store.vanishing import again_if_vanished
 
-_RARE_PREFIX_MATCHES = 1000
+_BY_ID = ("tenant", "session_id")
+_MANY_MATCHES = 1000
 _SCAN_SIZE = 500
 
 
@@ -39,10 +41,11 @@ class SessionQuery:
 async def page(
     store: Store, query: SessionQuery, size: int, after: Position | None = None, skip: int = 0
 ) -> list[Session]:
+    listing = await _listing(store, query)
     if not query.metadata:
-        return await _seek(store, query, size, after, skip)
+        return await _seek(store, listing, size, after, skip)
     found: list[Session] = []
-    async for session in _scan(store, query, after, min(skip + size, _SCAN_SIZE)):
+    async for session in _scan(store, listing, after, min(skip + size, _SCAN_SIZE)):
         if skip:
             skip -= 1
         else:
@@ -53,19 +56,54 @@ async def page(
 
 
 async def count(store: Store, query: SessionQuery) -> int:
-    match = _match(store, query, by_prefix=bool(query.prefix))
-    if not query.metadata:
-        [(total,)] = await store.read(f"{match} RETURN count(c)", **_parameters(store, query))
-        return int(total)
-    return sum([1 async for _ in _scan(store, query, None, _SCAN_SIZE)])
+    if query.metadata:
+        listing = await _listing(store, query)
+        return sum([1 async for _ in _scan(store, listing, None, _SCAN_SIZE)])
+    query = replace(query, order=SessionOrder.UPDATED_AT)
+    match = _match(store, query, _BY_ID if query.prefix else _order_index(store, query))
+    [(total,)] = await store.read(f"{match} RETURN count(c)", **_parameters(store, query))
+    return int(total)
+
+
+class _Listing(NamedTuple):
+    query: SessionQuery
+    few: list[str] | None
+    """The ids of all that can match, when they are cheaper to sort than to meet in order."""
+
+
+async def _listing(store: Store, query: SessionQuery) -> _Listing:
+    """Asks the index of each filter that has one, other than the order's own."""
+    # Sessions that the caller cannot see count too, so that a probe stops at its limit.
+    everyone = replace(store, user=None)
+    probes: list[tuple[SessionQuery, tuple[str, ...]]] = []
+    if query.prefix:
+        probes.append((SessionQuery(prefix=query.prefix), _BY_ID))
+    if query.order is not SessionOrder.UPDATED_AT and (query.updated_after or query.updated_before):
+        by_time = SessionQuery(
+            owner=store.user if query.owner is None else query.owner,
+            updated_after=query.updated_after,
+            updated_before=query.updated_before,
+        )
+        probes.append((by_time, _order_index(store, by_time)))
+    for probe, index in probes:
+        [(ids,)] = await everyone.read(
+            f"""{_match(everyone, probe, index)} WITH c.session_id AS id LIMIT $many
+            WITH collect(id) AS ids RETURN CASE WHEN size(ids) < $many THEN ids END""",
+            many=_MANY_MATCHES,
+            **_parameters(everyone, probe),
+        )
+        if ids is not None:
+            return _Listing(query, ids)
+    return _Listing(query, None)
 
 
 async def _scan(
-    store: Store, query: SessionQuery, after: Position | None, size: int
+    store: Store, listing: _Listing, after: Position | None, size: int
 ) -> AsyncIterator[Session]:
     """Metadata is JSON text, which Cypher can only narrow down. The filter has the last word."""
+    query = listing.query
     assert query.metadata
-    while sessions := await _seek(store, query, size, after, 0):
+    while sessions := await _seek(store, listing, size, after, 0):
         for session in sessions:
             if query.metadata.matches(session.metadata):
                 yield session
@@ -76,33 +114,21 @@ async def _scan(
 
 @again_if_vanished
 async def _seek(
-    store: Store, query: SessionQuery, size: int, after: Position | None, skip: int
+    store: Store, listing: _Listing, size: int, after: Position | None, skip: int
 ) -> list[Session]:
-    by_prefix = await _has_rare_prefix(store, query)
-    match = _match(store, query, by_prefix)
-    key, direction = f"c.{query.order.value}", query.direction.value
-    order = f"ORDER BY {key} {direction}, c.session_id {direction}"
-    leading = "".join(f"c.{name} {direction}, " for name in _scope(store, query))
-    index_order = order.replace("ORDER BY ", f"ORDER BY {leading}")
+    query, few = listing
+    parameters = _parameters(store, query) | {"skip": skip, "few": few}
     if after:
-        beyond = "<" if query.direction is OrderDirection.DESC else ">"
-        value = "$key" if query.order is SessionOrder.MESSAGE_COUNT else "datetime($key)"
-        ordered = f"""CALL () {{
-            {match} AND {key} = {value} AND c.session_id {beyond} $session_id
-            RETURN c {index_order} LIMIT $skip + $size
-            UNION ALL
-            {match} AND {key} {beyond} {value} RETURN c {index_order} LIMIT $skip + $size
-        }} WITH c {order}"""
-    else:
-        ordered = f"{match} WITH c {index_order}"
+        is_beyond = gt if query.direction is OrderDirection.ASC else lt
+        beyond = [each for each in few or () if is_beyond(each, after.session_id)]
+        parameters |= {**after._asdict(), "few_beyond": beyond}
     asked = size
     while True:
         [(rows,)] = await store.read(
-            f"{ordered} SKIP $skip LIMIT $size RETURN collect({SESSION_ROW})",
+            f"""{_ordered(store, listing, after is not None)}
+            SKIP $skip LIMIT $size RETURN collect({SESSION_ROW})""",
             size=asked,
-            skip=skip,
-            **(after._asdict() if after else {}),
-            **_parameters(store, query),
+            **parameters,
         )
         # An index scan can meet a session twice when it changes meanwhile. The page must not
         # come out short for that, or it would pass for the end of the list.
@@ -112,32 +138,58 @@ async def _seek(
         asked += size - len(distinct)
 
 
-async def _has_rare_prefix(store: Store, query: SessionQuery) -> bool:
-    """A rare prefix is cheapest to find by id and sort; a common one, to meet in order."""
-    if not query.prefix:
-        return False
-    [(matches,)] = await store.read(
-        """MATCH (c:Conversation) USING INDEX c:Conversation(tenant, session_id)
-        WHERE c.tenant = $tenant AND c.session_id STARTS WITH $prefix
-        WITH c LIMIT $enough RETURN count(c)""",
-        prefix=query.prefix,
-        enough=_RARE_PREFIX_MATCHES,
+def _ordered(store: Store, listing: _Listing, is_continued: bool) -> str:
+    """Yields each matching `c` in order, from the start or from `$key` and `$session_id`.
+
+    Neo4j orders text by code point in indexes and sorts, but by UTF-16 unit in a filter. So ids
+    are compared only in an index seek, or else in Python.
+    """
+    query, few = listing
+    key, direction = f"c.{query.order.value}", query.direction.value
+    beyond = ">" if query.direction is OrderDirection.ASC else "<"
+    index = _order_index(store, query)
+    order, index_order = (
+        f"ORDER BY {', '.join(f'c.{name} {direction}' for name in names)}"
+        for names in (index[-2:], index)
     )
-    return bool(matches < _RARE_PREFIX_MATCHES)
+    if few is None:
+        match = _match(store, query, index)
+        tied = f"{match} AND c.session_id {beyond} $session_id"
+    else:
+        by_id = _match(store, query, _BY_ID)
+        match = f"{by_id} AND c.session_id IN $few"
+        tied = f"{by_id} AND c.session_id IN $few_beyond"
+    if not is_continued:
+        return f"{match} WITH c {index_order}"
+    value = "$key" if query.order is SessionOrder.MESSAGE_COUNT else "datetime($key)"
+    return f"""CALL () {{
+        {tied} AND {key} = {value} RETURN c {index_order} LIMIT $skip + $size
+        UNION ALL
+        {match} AND {key} {beyond} {value} RETURN c {index_order} LIMIT $skip + $size
+    }} WITH c {order}"""
 
 
-def _scope(store: Store, query: SessionQuery) -> list[str]:
-    return ["tenant"] if store.user is query.owner is None else ["tenant", "user_identifier"]
+def _order_index(store: Store, query: SessionQuery) -> tuple[str, ...]:
+    owner = ["user_identifier"] if _is_owned(store, query) else []
+    return "tenant", *owner, query.order.value, "session_id"
 
 
-def _match(store: Store, query: SessionQuery, by_prefix: bool) -> str:
-    scope, key = _scope(store, query), query.order.value
-    index = ["tenant", "session_id"] if by_prefix else [*scope, key, "session_id"]
+def _is_owned(store: Store, query: SessionQuery) -> bool:
+    return store.user is not None or query.owner is not None
+
+
+def _match(store: Store, query: SessionQuery, index: tuple[str, ...]) -> str:
+    # In an order's index, STARTS WITH could take the seek on the id away from the cursor.
+    has_prefix = (
+        "c.session_id STARTS WITH $prefix"
+        if index == _BY_ID
+        else "left(c.session_id, size($prefix)) = $prefix"
+    )
     conditions = {
-        "c.tenant = $tenant": True,
-        f"c.{key} IS NOT NULL AND c.session_id IS NOT NULL": True,
-        "c.user_identifier = $owner AND ($user IS NULL OR $user = $owner)": len(scope) > 1,
-        "c.session_id STARTS WITH $prefix": query.prefix,
+        "c.tenant = $tenant AND c.session_id IS NOT NULL": True,
+        f"c.{query.order.value} IS NOT NULL": index != _BY_ID,
+        "c.user_identifier = $owner AND ($user IS NULL OR $user = $owner)": _is_owned(store, query),
+        has_prefix: query.prefix,
         # Upper case folds further than lower: it merges ß with ss, and both Greek sigmas.
         "toUpper(c.title) CONTAINS toUpper($title)": query.title_contains,
         "c.updated_at > datetime($updated_after)": query.updated_after,

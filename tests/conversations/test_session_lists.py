@@ -56,11 +56,27 @@ def test_every_order_pages_by_cursor_and_by_offset(api, monkeypatch, narrowing):
                 after = info["endCursor"]
 
 
+@pytest.mark.parametrize("many", [1, 1000])
+def test_tied_ids_page_in_code_point_order(api, monkeypatch, many):
+    monkeypatch.setattr(session_lists, "_MANY_MATCHES", many)
+    names = ["sa", "s\ue000", "s\uffff", "s🌳"]
+    for name in [*names, "other"]:
+        api.run(UPSERT, id=name)
+    for direction, expected in [("ASC", names), ("DESC", names[::-1])]:
+        seen, after = [], None
+        for _ in range(len(names) + 1):
+            page = api.run(
+                LIST, first=1, after=after, prefix="s", orderBy="MESSAGE_COUNT", orderDir=direction
+            )
+            seen, after = seen + ids(page), page["pageInfo"]["endCursor"]
+        assert seen == expected
+
+
 def test_filters_narrow_the_list_and_its_count(api, monkeypatch):
     api.run(UPSERT, id="a/1", title="Straße", userId="u1", metadata={"n": 1, "tags": ["é"]})
     middle = api.run(UPSERT, id="a/2", title="100%", userId="u2", metadata={"n": True})["updatedAt"]
     api.run(UPSERT, id="b/1", userId="u1", metadata={"n": 2.5, "deep": {"key": 'a"b'}})
-    monkeypatch.setattr(session_lists, "_RARE_PREFIX_MATCHES", 2)
+    monkeypatch.setattr(session_lists, "_MANY_MATCHES", 2)
     for arguments, expected in [
         ({"prefix": "a/"}, ["a/1", "a/2"]),
         ({"prefix": "b", "userId": "u1"}, ["b/1"]),
@@ -71,6 +87,8 @@ def test_filters_narrow_the_list_and_its_count(api, monkeypatch):
         ({"since": middle}, ["b/1"]),
         ({"until": middle, "orderBy": "UPDATED_AT"}, ["a/1"]),
         ({"filter": {"n": 1.0}}, ["a/1"]),
+        ({"filter": {"n": 1}}, ["a/1"]),
+        ({"filter": {"n": True}}, ["a/2"]),
         ({"filter": {"n": {"$gt": 0, "$ne": 1}}}, ["b/1"]),
         ({"filter": {"n": {"$in": [1.0, "2.5", [1]]}}}, ["a/1"]),
         ({"filter": {"n": {"$nin": [True]}}}, ["a/1", "b/1"]),
