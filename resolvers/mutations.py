@@ -1,6 +1,7 @@
 """The mutations on conversations."""
 
 from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from convotree.errors import ConvotreeError
@@ -45,7 +46,8 @@ def update_message(
 def append_content(
     _: None, context: Context, *, id: str, text: str, offset: int
 ) -> Awaitable[Message]:
-    return edits.append_content(context.caller, id, text, offset)
+    # With this store, the content comes back from the database only if it is selected.
+    return edits.append_content(replace(context.caller, store=context.store), id, text, offset)
 
 
 def delete_message(_: None, context: Context, *, id: str, subtree: bool) -> Awaitable[int]:

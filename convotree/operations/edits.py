@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from convotree.errors import BadInputError, ConflictError, NotFoundError
-from convotree.inputs import checked_id, merged_metadata, new_message
+from convotree.inputs import checked_id, merged_metadata, new_message, utf8_size
 from convotree.operations.runtime import Caller
 from convotree.records import Message, MessageStatus, Session
-from convotree.store import appends, derived, messages, sessions, tree
-from convotree.store.scope import Store
+from convotree.store import appends, derived, sessions, tree
+from convotree.store.scope import Reading, Store
 
 T = TypeVar("T")
 
@@ -26,6 +26,14 @@ async def update_message(caller: Caller, message_id: str, patch: Mapping[str, An
 async def append_content(caller: Caller, message_id: str, text: str, offset: int) -> Message:
     if offset < 0:
         raise BadInputError("offset must not be negative.")
+    # A character takes at most four bytes, so below this the size needs no exact count.
+    longest = caller.settings.max_message_bytes // 4
+    if utf8_size(text, "text") and (
+        grown := await tree.grow(caller.store, message_id, text, offset, longest)
+    ):
+        session, message = grown
+        caller.announce(session.id)
+        return message
 
     def grow(message: Message) -> Mapping[str, Any]:
         length = len(message.content)
@@ -62,10 +70,10 @@ async def delete_message(caller: Caller, message_id: str, *, subtree: bool = Fal
 
 async def pop_message(caller: Caller, session_id: str) -> Message | None:
     async def pop(transaction: Store) -> Message | None:
-        session = await sessions.lock(transaction, session_id)
-        if session is None or session.head_id is None:
+        locked = await tree.lock_head(transaction, session_id)
+        if locked is None:
             return None
-        head = await _existing(transaction, session.head_id)
+        session, head = locked
         await _delete(transaction, session, head, subtree=False)
         return replace(head, is_active=False)
 
@@ -76,6 +84,9 @@ async def pop_message(caller: Caller, session_id: str) -> Message | None:
 
 async def select_branch(caller: Caller, message_id: str) -> Session:
     async def select(transaction: Store, session: Session, message: Message) -> Session:
+        # This spares a walk over all that lies below the message.
+        if message.is_active and await tree.newest_message(transaction, session) == session.head_id:
+            return session
         leaf_id = await tree.newest_leaf(transaction, message.id)
         if leaf_id == session.head_id:
             return session
@@ -104,26 +115,26 @@ async def fork_session(caller: Caller, message_id: str, new_session_id: str) -> 
 
 
 async def _edit(
-    caller: Caller, message_id: str, change: Callable[[Store, Session, Message], Awaitable[T]]
+    caller: Caller,
+    message_id: str,
+    change: Callable[[Store, Session, Message], Awaitable[T]],
+    *,
+    reads_all: bool = False,
 ) -> T:
-    """Run a change with the message's session locked."""
+    """Run a change with the message's session locked. Most need only its place in the tree."""
 
     async def locked(transaction: Store) -> tuple[str, T]:
-        session = await sessions.lock_by_message(transaction, message_id)
-        message = await _existing(transaction, message_id)
-        assert session
+        found = await tree.lock_message(transaction, message_id)
+        if found is None:
+            raise NotFoundError("The message does not exist.")
+        session, message = found
         return session.id, await change(transaction, session, message)
 
-    session_id, outcome = await caller.store.transaction(locked)
+    place_only = Reading(caller.settings, text=False, details=False, payloads=False)
+    store = replace(caller.store, reading=None if reads_all else place_only)
+    session_id, outcome = await store.transaction(locked)
     caller.announce(session_id)
     return outcome
-
-
-async def _existing(transaction: Store, message_id: str) -> Message:
-    [message] = await messages.by_id(transaction, [message_id])
-    if message is None:
-        raise NotFoundError("The message does not exist.")
-    return message
 
 
 async def _rewrite(
@@ -161,7 +172,7 @@ async def _rewrite(
             await tree.settle(transaction, session)
         return new
 
-    return await _edit(caller, message_id, rewrite)
+    return await _edit(caller, message_id, rewrite, reads_all=True)
 
 
 async def _delete(transaction: Store, session: Session, message: Message, subtree: bool) -> int:
