@@ -1,0 +1,1 @@
+"""Times every call that users make, on a small and a large input."""
