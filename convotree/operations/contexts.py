@@ -76,7 +76,9 @@ async def contexts(
 
 def _quote(hit: SearchHit) -> Quote:
     content = hit.message.content
-    return Quote(hit.message, content if len(content) <= _WHOLE_QUOTE_CHARACTERS else hit.snippet)
+    # A message without text was found by its tool calls, which only the snippet shows.
+    is_whole = content.strip() and len(content) <= _WHOLE_QUOTE_CHARACTERS
+    return Quote(hit.message, content if is_whole else hit.snippet)
 
 
 def _context(packed: Packing, summary: str | None, hits: Sequence[SearchHit]) -> ModelContext:

@@ -131,7 +131,7 @@ async def _edit(
         return session.id, await change(transaction, session, message)
 
     place_only = Reading(caller.settings, text=False, details=False, payloads=False)
-    store = replace(caller.store, reading=None if reads_all else place_only)
+    store = replace(caller.store, reading=None if reads_all else place_only, make_room=None)
     session_id, outcome = await store.transaction(locked)
     caller.announce(session_id)
     return outcome
