@@ -156,11 +156,12 @@ class Guard:
     async def _admit(self, scope: Scope, receive: Receive) -> Receive:
         gate, headers = self._gate(), dict(scope["headers"])
         visit = scope[_VISIT] = _Visit(gate, headers.get(b"authorization", b"").decode("latin-1"))
+        is_public = scope["type"] == "http" and self._is_public(scope)
         if gate.keyring.is_open:
-            _check_local(scope, headers, gate.runtime.settings.cors_origins)
+            _check_local(scope, headers, gate.runtime.settings.cors_origins, is_public)
         if scope["type"] == "websocket":
             visit.borrow(is_stream=True)
-        elif not self._is_public(scope):
+        elif not is_public:
             visit.credential = await gate.keyring.identify(visit.authorization)
             gate.rates.charge(visit.credential)
             # A body that is past the limit is streamed or refused, and never held whole.
@@ -198,18 +199,24 @@ def turned_away(error: ConvotreeError) -> Response:
     return refusal(error)
 
 
-def _check_local(scope: Scope, headers: dict[bytes, bytes], origins: tuple[str, ...]) -> None:
+def _check_local(
+    scope: Scope, headers: dict[bytes, bytes], origins: tuple[str, ...], is_public: bool
+) -> None:
     """Without a key, neither another machine nor a page from an unlisted site may get in."""
     host = headers.get(b"host", b"").decode("latin-1")
     if not _names_loopback(host) or (scope.get("client") and not is_loopback(scope["client"][0])):
         raise ForbiddenError("Without a key, this server answers only at localhost.")
     if b"origin" in headers:
         origin = headers[b"origin"].decode("latin-1")
-        if origin.partition("://")[2] != host and origin not in origins:
-            raise ForbiddenError(
-                "Without a key, this server answers a page from another origin only if"
-                " CONVOTREE_CORS_ORIGINS names it."
-            )
+        is_foreign = origin.partition("://")[2] != host and origin not in origins
+    else:
+        # A link or an image sends no Origin, yet could run a query or start an export.
+        is_foreign = not is_public and headers.get(b"sec-fetch-site", b"").endswith(b"-site")
+    if is_foreign:
+        raise ForbiddenError(
+            "Without a key, this server answers a page from another origin only if"
+            " CONVOTREE_CORS_ORIGINS names it."
+        )
 
 
 @lru_cache(maxsize=16)

@@ -24,7 +24,7 @@ class Keyring:
         self._anyone = Credential("open", settings.default_tenant)
         self._configured: dict[str, Credential] = {}
         if settings.api_key:
-            digest = digest_of(settings.api_key.get_secret_value().strip())
+            digest = digest_of(settings.api_key.get_secret_value())
             self._configured[digest] = Credential("configured", settings.default_tenant)
         self._credentials = self._configured
         self._issuer = None

@@ -88,6 +88,8 @@ class Issuer:
         if tenant is None:
             raise _refusal(f"it lacks the claim {settings.jwt_tenant_claim!r}")
         user = self._id(claims, settings.jwt_user_claim)
+        if user is None and settings.jwt_require_user:
+            raise _refusal(f"it lacks the claim {settings.jwt_user_claim!r}")
         roles = _claim(claims, settings.jwt_role_claim)
         named = roles if isinstance(roles, list) else str(roles).split()
         access = max((_ROLES[role] for role in _ROLES if role in named), default=Access.READ)

@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    Field,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -44,8 +43,16 @@ def _origin(origin: str) -> str:
     return origin
 
 
+def _key(key: SecretStr) -> SecretStr:
+    """A blank one would match a request that has none. A header cannot carry all characters."""
+    secret = key.get_secret_value().strip()
+    if not (secret and secret.isascii() and secret.isprintable()):
+        raise ValueError("it must be printable ASCII, and not blank")
+    return SecretStr(secret)
+
+
 class AccessSettings(EnvironmentSettings):
-    api_key: Annotated[SecretStr, Field(min_length=1)] | None = None
+    api_key: Annotated[SecretStr, AfterValidator(_key)] | None = None
     default_tenant: str = "default"
     cors_origins: Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], NoDecode] = ()
 
@@ -56,6 +63,8 @@ class AccessSettings(EnvironmentSettings):
     """Every token's tenant, for an issuer that names none."""
     jwt_tenant_claim: str = "tenant"
     jwt_user_claim: str = "sub"
+    jwt_require_user: bool = True
+    """If not, a token that names no user covers its whole tenant."""
     jwt_role_claim: str = "role"
 
     rate_limit_per_minute: PositiveInt | None = None

@@ -112,6 +112,19 @@ def test_an_erased_user_leaves_no_marker_and_nobody_else_is_touched(remembering,
     }
 
 
+def test_deleting_one_message_leaves_no_marker_and_keeps_its_session(remembering, cypher):
+    api = remembering()
+    secret, _ = api.add("s", f"[Sarah Zqxmarker] told [Bob] of {MARKER}.", "[Sarah] met [Carol].")
+    settle(api)
+    assert MARKER in api.run(SUMMARIZE, id="s")["summary"]
+
+    api.run("mutation($id: ID!) { deleteMessage(id: $id) }", id=secret)
+
+    assert holding_marker(cypher) == []
+    assert api.contents("s") == ["[Sarah] met [Carol]."]
+    assert {entity["name"] for entity in api.run(ENTITIES)} == {"Sarah", "Carol"}
+
+
 @pytest.mark.parametrize("scope", [{"session": "s"}, {"user": "ann"}])
 def test_models_that_answer_after_an_erasure_store_nothing(remembering, cohere, cypher, scope):
     api, may_answer, answer = remembering(), threading.Event(), cohere.chat_handler

@@ -22,6 +22,8 @@ def test_an_open_server_answers_only_its_own_pages_at_localhost(api):
     assert ping(api, Origin=api.url).status_code == 200
     assert ping(api, Host="localhost:1", Origin="http://localhost:1").status_code == 200
     assert ping(api, Host="[::1]:1").status_code == 200
+    assert ping(api, **{"Sec-Fetch-Site": "same-origin"}).status_code == 200
+    assert api.http.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200
     for foreign in (
         {"Host": "rebound.example"},
         {"Host": "localhost.rebound.example"},
@@ -29,6 +31,8 @@ def test_an_open_server_answers_only_its_own_pages_at_localhost(api):
         {"Origin": SITE},
         {"Origin": "null"},
         {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
         {"X-Forwarded-For": "203.0.113.9"},
     ):
         assert ping(api, **foreign).status_code == 403, foreign

@@ -36,10 +36,21 @@ def test_claims_give_the_tenant_the_user_and_the_role(serve, issuer, keys, tenan
     assert client(sub="ann").run('{ session(id: "s") { userId } }') == {"userId": "ann"}
     assert client(sub="ann", role="owner").error(ADD, **MESSAGE)[0] == "FORBIDDEN"
     assert client(sub="bob").contents("s") is None
-    assert client().contents("s") == ["hello"]
-    assert client(tenant="another").contents("s") is None
+    assert client(sub="ann", tenant="another").contents("s") is None
     assert ask(api, "none").status_code == 401
     assert issuer.fetches == 1
+
+
+def test_a_token_without_a_user_covers_its_tenant_only_if_that_is_allowed(
+    serve, issuer, keys, tenant
+):
+    api, token = (
+        serve(**issuer.settings, jwt_require_user=False),
+        issuer.token(tenant=tenant, sub=None),
+    )
+    keys.client_with(api, issuer.token(tenant=tenant, sub="ann", role="write")).add("s", "hello")
+    assert keys.client_with(api, token).contents("s") == ["hello"]
+    assert "lacks the claim 'sub'" in ask(serve(**issuer.settings), token).text
 
 
 def test_claims_may_be_nested_or_named_by_url_and_the_tenant_fixed(serve, issuer, keys, tenant):
@@ -130,6 +141,7 @@ def test_a_stream_ends_when_its_token_expires(serve, issuer):
             {"jwt_issuer": "i", "jwt_audience": "a", "jwt_jwks_url": "http://example.com"},
             "https://",
         ),
+        ({"api_key": " \n"}, "not blank"),
         ({"cors_origins": "example.com"}, "must look like"),
         ({"cors_origins": "https://example.com/app"}, "no path"),
     ],

@@ -38,7 +38,7 @@ class Issuer:
 
     def claims(self, **claims):
         """A claim given as None is left out."""
-        usual = {"iss": self.url, "aud": AUDIENCE, "exp": time.time() + 3600}
+        usual = {"iss": self.url, "aud": AUDIENCE, "sub": "someone", "exp": time.time() + 3600}
         return {name: value for name, value in (usual | claims).items() if value is not None}
 
     def token(self, **claims):
