@@ -51,24 +51,30 @@ def watching(server):
         sampler.result()
 
 
-def try_case(server, api, case, clients):
-    def send(_):
-        response = limit_cases.post(api, body)
-        is_shed = clients > 1 and b'"UNAVAILABLE"' in response.content[:1000]
-        return None if is_shed else limit_cases.problem_with(case, response)
-
+def try_case(server, api, case, clients=1, send=limit_cases.post):
+    """A crowd may be thinned with UNAVAILABLE, but not turned away altogether."""
     body, process = case.body().encode(), psutil.Process(server.process.pid)
     busy_before = sum(process.cpu_times()[:2])
     with watching(server) as seen, ThreadPoolExecutor(clients) as pool:
         started = time.perf_counter()
-        problem = next(filter(None, list(pool.map(send, range(clients)))), None)
+        answers = list(pool.map(lambda _: send(api, body), range(clients)))
         seconds = time.perf_counter() - started
     busy = sum(process.cpu_times()[:2]) - busy_before
-    name = case.name if clients == 1 else f"{case.name}, {clients} at once"
-    outcome = f"WRONG: {problem}" if problem else "answered" if case.is_allowed else "refused"
+    served = [errors for errors in answers if not _is_shed(errors)]
+    problems = [limit_cases.problem_with(case, errors) for errors in served or answers]
+    problem = next(filter(None, problems), None)
+    name, outcome = case.name, "answered" if case.is_allowed else "refused"
+    if clients > 1:
+        name += f", {clients} at once" + ("" if send is limit_cases.post else " over WebSockets")
+        outcome = f"{len(served)} {outcome}"
     times = (f"{each:.2f}" for each in (seconds, busy, seen[1]))
-    print(f"| `{case.limit}`", name, outcome, *times, f"{seen[0] // MIB} |", sep=" | ", flush=True)
+    cells = (name, f"WRONG: {problem}" if problem else outcome, *times, f"{seen[0] // MIB} |")
+    print(f"| `{case.limit}`", *cells, sep=" | ", flush=True)
     return problem is None
+
+
+def _is_shed(errors):
+    return any("CONVOTREE_MAX_CONCURRENT_" in error["message"] for error in errors)
 
 
 def measure(address, arguments):
@@ -88,8 +94,14 @@ def measure(address, arguments):
         limit_cases.plant(api, limits)
         print("| Limit | Request | Outcome | Seconds | Processor | Others waited | Peak MiB |")
         print("|---|---|---|--:|--:|--:|--:|")
-        outcomes = [try_case(server, api, case, 1) for case in chosen]
-        outcomes += [try_case(server, api, case, _CROWD) for case in heavy if arguments.crowds]
+        outcomes = [try_case(server, api, case) for case in chosen]
+        if arguments.crowds:
+            outcomes += [try_case(server, api, case, _CROWD) for case in heavy]
+            outcomes += [
+                try_case(server, api, case, _CROWD, limit_cases.send_over_socket)
+                for case in heavy
+                if case.limit == "max_response_bytes"
+            ]
         return all(outcomes) and "MemoryError" not in server.log
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from convotree.settings.limits import MIB
 from tests.support.api import ADD
+from tests.support.streams import open_socket
 
 FAN = 10
 """The number of children that the root of the session "fan" has."""
@@ -27,22 +28,30 @@ def plant(api, limits):
     [root] = api.add("fan", "root")
     for _ in range(FAN):
         api.add("fan", "reply", parentId=root)
-    api.add("page", *["hello"] * limits.max_batch_messages)
+    # As long as a message can be without its size being stored.
+    length = min(1000, limits.max_response_bytes // limits.max_response_objects * 3 // 4)
+    api.add("page", *["x" * length] * limits.max_batch_messages)
     for _ in range(limits.max_response_bytes // limits.max_message_bytes):
         api.add("large", "x" * limits.max_message_bytes)
     api.add("short", "The garden needs water on Friday.")
 
 
 def post(api, body):
-    """In parts, since httpx takes quadratic time over one large piece."""
+    """The answer's errors. It goes in parts, since httpx takes quadratic time over one piece."""
     parts = (body[start : start + MIB] for start in range(0, len(body), MIB))
     headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
-    return api.http.post("/graphql", content=parts, headers=headers)
+    return api.http.post("/graphql", content=parts, headers=headers).json().get("errors", [])
 
 
-def problem_with(case, response):
-    """What is wrong with this answer, if anything."""
-    errors = response.json().get("errors", [])
+def send_over_socket(api, body):
+    with open_socket(api, compression=None, ping_interval=None) as socket:
+        socket.send(id="", type="subscribe", payload=json.loads(body))
+        reply = socket.receive()
+    return reply["payload"] if reply["type"] == "error" else reply["payload"].get("errors", [])
+
+
+def problem_with(case, errors):
+    """What is wrong with an answer that has these errors, if anything."""
     if case.is_allowed:
         return errors[0]["message"] if errors else None
     refusals = [e["message"] for e in errors if e["extensions"]["code"] == "LIMIT_EXCEEDED"]
@@ -113,6 +122,9 @@ def cases(limits):
     copies = limits.max_response_bytes // limits.max_message_bytes
     pages = limits.max_response_objects // batch
     page_of_ids = f"messages(last: {batch}) {{ nodes {{ id }} }}"
+    distinct_pages = " ".join(
+        f"a{n}: messages(last: {batch - n}) {{ nodes {{ content }} }}" for n in range(pages - 1)
+    )
     search = '{{ searchMessages(query: "garden", mode: KEYWORD, limit: {}) {{ unindexedCount }} }}'
     doubling = _fragments(
         "Message",
@@ -227,7 +239,12 @@ def cases(limits):
             },
         ),
         "max_response_objects": (
-            {"pages to the limit": lambda: _request(_on("page", _aliased(page_of_ids, pages - 1)))},
+            {
+                "pages to the limit": lambda: _request(
+                    _on("page", _aliased(page_of_ids, pages - 1))
+                ),
+                "pages that each load anew": lambda: _request(_on("page", distinct_pages)),
+            },
             {
                 "aliases of a page": lambda: _request(
                     _on("page", _aliased(page_of_ids, tokens // 20))
@@ -249,6 +266,11 @@ def cases(limits):
                 ),
                 "a large message, to the limit": lambda: _request(
                     _on("large", _aliased("head { content }", copies - 1))
+                ),
+                "the same, as a mutation's result": lambda: _request(
+                    'mutation { upsertSession(id: "large") {'
+                    + _aliased("head { content }", copies - 1)
+                    + "} }"
                 ),
             },
             {
