@@ -1,19 +1,8 @@
 """What erasure needs beyond clearing: finding its sessions, and what names them elsewhere."""
 
 import json
-from typing import NamedTuple
 
-from convotree.store.database import Database
 from convotree.store.scope import Store
-from convotree.store.sessions import moment, now
-
-_IDLE_BATCH_SIZE = 1000
-
-
-class IdleSession(NamedTuple):
-    tenant: str
-    id: str
-    revision: int
 
 
 async def own_sessions(store: Store) -> list[str]:
@@ -26,19 +15,6 @@ async def own_sessions(store: Store) -> list[str]:
         RETURN collect(c.session_id)"""
     )
     return list(ids)
-
-
-async def idle_sessions(database: Database, seconds: float) -> list[IdleSession]:
-    """An import keeps its source's `updated_at`, so `clock` must be as old: it is ours."""
-    rows = await database.run(
-        f"""MATCH (c:Conversation) USING INDEX c:Conversation(tenant, updated_at, session_id)
-        WHERE c.tenant IS NOT NULL AND c.updated_at < {moment("$cutoff")}
-            AND c.session_id IS NOT NULL AND c.clock < $cutoff
-        RETURN c.tenant, c.session_id, c.revision LIMIT $size""",
-        {"cutoff": now() - int(seconds * 1_000_000), "size": _IDLE_BATCH_SIZE},
-        repeatable=True,
-    )
-    return [IdleSession(*row) for row in rows]
 
 
 async def mentioning(transaction: Store, conversation_id: str, most: int) -> list[str]:

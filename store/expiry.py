@@ -1,7 +1,7 @@
 """What runs out with time, across all tenants."""
 
 from convotree.store.database import Database
-from convotree.store.sessions import LOCK, now
+from convotree.store.sessions import LOCK, moment, now
 
 _BATCH_SIZE = 1000
 
@@ -20,6 +20,22 @@ async def idle_streams(database: Database, seconds: float) -> list[tuple[str, st
         repeatable=True,
     )
     return [(tenant, message_id, length) for tenant, message_id, length in rows]
+
+
+async def idle_sessions(database: Database, seconds: float) -> list[tuple[str, str, int]]:
+    """The tenant, id and revision of sessions that have not changed for that long.
+
+    An import keeps its source's `updated_at`, so `clock` must be as old: it is ours.
+    """
+    rows = await database.run(
+        f"""MATCH (c:Conversation) USING INDEX c:Conversation(tenant, updated_at, session_id)
+        WHERE c.tenant IS NOT NULL AND c.updated_at < {moment("$cutoff")}
+            AND c.session_id IS NOT NULL AND c.clock < $cutoff
+        RETURN c.tenant, c.session_id, c.revision LIMIT $size""",
+        _cutoff(seconds),
+        repeatable=True,
+    )
+    return [(tenant, session_id, revision) for tenant, session_id, revision in rows]
 
 
 async def forget_deletions(database: Database, seconds: float) -> None:

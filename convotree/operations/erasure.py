@@ -1,4 +1,4 @@
-"""Erasing a session or a user with all that was derived from them, on request or with age."""
+"""Erasing a session or a user with all that was derived from them."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -6,14 +6,11 @@ from datetime import UTC, datetime
 
 from convotree.errors import BadInputError
 from convotree.inputs import checked_id
-from convotree.operations.runtime import Access, Caller, Runtime, log_failure, logger
+from convotree.operations.runtime import Access, Caller
 from convotree.operations.sessions import purge
 from convotree.records import Timestamp, timestamp_of
 from convotree.store import adoption, clearing, erasure, mentions, sessions, summaries, traces
 from convotree.store.scope import Store
-
-_DAY_SECONDS = 86_400
-_LONGEST_PAUSE_SECONDS = 3600
 
 
 @dataclass(slots=True)
@@ -37,7 +34,7 @@ async def erase(caller: Caller, session_id: str | None, user_id: str | None) -> 
     """Answers once nothing is left. Without an answer, it is to be asked for again."""
     caller.require(Access.ADMIN)
     if session_id is not None and user_id is None:
-        work = _erase_session(caller, checked_id(caller.settings, session_id, "sessionId"))
+        work = erase_session(caller, checked_id(caller.settings, session_id, "sessionId"))
     elif user_id is not None and session_id is None:
         work = _erase_user(replace(caller, store=replace(caller.store, user=caller.owner(user_id))))
     else:
@@ -59,7 +56,7 @@ async def erase(caller: Caller, session_id: str | None, user_id: str | None) -> 
 async def _erase_user(caller: Caller) -> Receipt:
     store, receipt = caller.store, Receipt()
     for session_id in await erasure.own_sessions(store):
-        receipt.add(await _erase_session(caller, session_id))
+        receipt.add(await erase_session(caller, session_id))
 
     async def forget(transaction: Store) -> mentions.Removed:
         assert store.user
@@ -71,7 +68,7 @@ async def _erase_user(caller: Caller) -> Receipt:
     return receipt
 
 
-async def _erase_session(caller: Caller, session_id: str, revision: int | None = None) -> Receipt:
+async def erase_session(caller: Caller, session_id: str, revision: int | None = None) -> Receipt:
     """With a `revision`, a session that has changed since is spared.
 
     Mentions go first, a batch at a time, and the session is hidden with the last of them. So
@@ -108,22 +105,3 @@ async def _erase_session(caller: Caller, session_id: str, revision: int | None =
             caller.announce(session_id)
             await purge(caller.store, hidden_id)
     return receipt
-
-
-async def enforce_retention(runtime: Runtime, days: float) -> None:
-    seconds = days * _DAY_SECONDS
-    while True:
-        try:
-            await erase_idle(runtime, seconds)
-        except Exception as error:
-            log_failure("Retention", error)
-        await asyncio.sleep(min(seconds / 10, _LONGEST_PAUSE_SECONDS))
-
-
-async def erase_idle(runtime: Runtime, seconds: float) -> None:
-    erased = 0
-    while idle := await erasure.idle_sessions(runtime.database, seconds):
-        for tenant, session_id, revision in idle:
-            erased += (await _erase_session(runtime.caller(tenant), session_id, revision)).sessions
-    if erased:
-        logger.info("Retention erased %d sessions.", erased)

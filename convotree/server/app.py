@@ -11,7 +11,7 @@ from starlette.routing import Route
 from starlette.types import Scope
 
 from convotree.errors import UnavailableError
-from convotree.operations import adoption, background, erasure, housekeeping
+from convotree.operations import adoption, background, housekeeping, retention
 from convotree.operations.runtime import Summarizer, open_runtime
 from convotree.server import graphiql, graphql_http, health, mcp, subscriptions, transfer, viewer
 from convotree.server.access import Gate, Guard
@@ -34,7 +34,7 @@ def create_app(
                 runtime.spawn(housekeeping.warm_up(runtime))
                 runtime.spawn(housekeeping.keep_house(runtime))
                 if chosen.retention_days:
-                    runtime.spawn(erasure.enforce_retention(runtime, chosen.retention_days))
+                    runtime.spawn(retention.enforce(runtime, chosen.retention_days))
             app.state.runtime = runtime
             yield
 

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from convotree.errors import UnavailableError
-from convotree.operations import erasure
-from convotree.store import clearing
+from convotree.operations import retention
+from convotree.store import clearing, expiry
 from convotree.store.passages import KEYWORD_INDEX
 from tests.support.api import eventually
 from tests.support.graph import everything, settle
@@ -217,13 +217,13 @@ def test_retention_spares_a_session_that_changed_after_it_was_found_idle(
 ):
     api.add("s", "old")
     age(cypher, "s", 31)
-    found = [[], api.call(erasure.erasure.idle_sessions(api.runtime.database, 86_400))]
-    assert found[1]
+    found = api.call(expiry.idle_sessions(api.runtime.database, 86_400))
+    assert found
     api.add("s", "new")
 
     async def found_earlier(*_):
-        return found.pop()
+        return found
 
-    monkeypatch.setattr(erasure.erasure, "idle_sessions", found_earlier)
-    api.call(erasure.erase_idle(api.runtime, 86_400))
+    monkeypatch.setattr(expiry, "idle_sessions", found_earlier)
+    api.call(retention.erase_idle(api.runtime, 86_400))
     assert api.contents("s") == ["old", "new"]
