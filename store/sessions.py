@@ -59,22 +59,12 @@ async def by_id(store: Store, ids: Sequence[str]) -> list[Session | None]:
 
 
 async def lock(transaction: Store, session_id: str) -> Session | None:
-    return await _lock(
-        transaction,
-        """MATCH (c:Conversation {tenant: $tenant, session_id: $id})
-        USING INDEX c:Conversation(tenant, session_id)""",
-        session_id,
+    rows = await transaction.write(
+        f"""MATCH (c:Conversation {{tenant: $tenant, session_id: $id}})
+        USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE}
+        {LOCK} RETURN {SESSION_ROW}""",
+        id=session_id,
     )
-
-
-async def lock_by_message(transaction: Store, message_id: str) -> Session | None:
-    """The message itself may be gone by the time that the lock is held."""
-    match = "MATCH (:Message {id: $id})<-[:HAS_MESSAGE]-(c:Conversation)"
-    return await _lock(transaction, match, message_id)
-
-
-async def _lock(transaction: Store, match: str, key: str) -> Session | None:
-    rows = await transaction.write(f"{match} WHERE {VISIBLE} {LOCK} RETURN {SESSION_ROW}", id=key)
     return session_from(rows[0][0]) if rows else None
 
 

@@ -37,6 +37,8 @@ for _name in list(os.environ):
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
 # Each wipe would have Neo4j plan every statement again.
 os.environ["CONVOTREE_NEO4J_REPLAN_SECONDS"] = "3600"
+# Java's optimizing compiler would take a core, for a database that lives a few minutes.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 
 @pytest.fixture(scope="session", autouse=True)
