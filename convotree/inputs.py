@@ -83,20 +83,21 @@ def new_message(
         tool_call_id,
         None if raw is None else json_text(limits, raw, "raw"),
         status,
-        None if usage == Usage() else usage,
+        None if usage is None or usage == Usage() else usage,
         metadata_text(limits, metadata),
         checked_timestamp(timestamp),
         None if external_id is None else checked_id(limits, external_id, "externalId"),
     )
-    size = (
-        utf8_size(message.content, "content")
-        + utf8_size(name, "name")
-        + utf8_size(message.parts, "parts")
-        + utf8_size(tool_call_id, "toolCallId")
-        + utf8_size(message.raw, "raw")
-        + utf8_size(usage.model if usage else None, "usage")
-        + sum(utf8_size(c.id + c.name + c.arguments, "toolCalls") for c in message.tool_calls)
-    )
+    size = utf8_size(message.content, "content")
+    if name or message.parts or tool_call_id or message.raw or usage or tool_calls:
+        size += (
+            utf8_size(name, "name")
+            + utf8_size(message.parts, "parts")
+            + utf8_size(tool_call_id, "toolCallId")
+            + utf8_size(message.raw, "raw")
+            + utf8_size(usage.model if usage else None, "usage")
+            + sum(utf8_size(c.id + c.name + c.arguments, "toolCalls") for c in message.tool_calls)
+        )
     limits.check("max_message_bytes", size, "The message's size in bytes")
     return message
 

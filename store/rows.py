@@ -112,33 +112,39 @@ def _details_from(row: Sequence[Any]) -> tuple[Any, ...]:
 
 def message_properties(message: NewMessage) -> dict[str, object]:
     """What a Message node holds of its input. What is absent or the default is left out."""
-    usage = message.usage or Usage()
-    calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in message.tool_calls]
-    tool_calls = json.dumps(calls, ensure_ascii=False) if calls else None
-    details = (message.name, tool_calls, message.tool_call_id, usage.model, message.metadata)
-    sizes = [len(message.content), _length(details), _length((message.parts, message.raw))]
-    properties = {
-        "role": message.role.value,
-        "content": message.content,
-        "blank": None if message.content.strip() else True,
-        "name": message.name,
-        "parts": message.parts,
-        "tool_calls": tool_calls,
-        "tool_call_id": message.tool_call_id,
-        "raw": message.raw,
-        "status": None if message.status is MessageStatus.COMPLETE else message.status.value,
-        "model": usage.model,
-        "input_tokens": usage.input_tokens,
-        "output_tokens": usage.output_tokens,
-        "metadata": message.metadata,
-        "timestamp": message.timestamp,
-        "external_id": message.external_id,
-        "fingerprint": message.external_id and message.fingerprint(),
-        # Lets a read refuse an oversized page without loading it.
-        "sizes": sizes if sum(sizes) > NOTABLE_SIZE else None,
-    }
-    return {key: value for key, value in properties.items() if value is not None}
-
-
-def _length(texts: Sequence[str | None]) -> int:
-    return sum(len(text) for text in texts if text)
+    content, details, payloads = message.content, 0, 0
+    properties: dict[str, object] = {"role": str(message.role), "content": content}
+    if not content.strip():
+        properties["blank"] = True
+    if message.status is not MessageStatus.COMPLETE:
+        properties["status"] = message.status.value
+    if message.timestamp:
+        properties["timestamp"] = message.timestamp
+    if message.external_id:
+        properties.update(external_id=message.external_id, fingerprint=message.fingerprint())
+    calls = model = None
+    if message.tool_calls:
+        listed = [
+            {"id": c.id, "name": c.name, "arguments": c.arguments} for c in message.tool_calls
+        ]
+        calls = json.dumps(listed, ensure_ascii=False)
+    if usage := message.usage:
+        model = usage.model
+        counts = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+        properties.update((name, count) for name, count in counts.items() if count is not None)
+    for name, text in (
+        ("name", message.name),
+        ("tool_calls", calls),
+        ("tool_call_id", message.tool_call_id),
+        ("model", model),
+        ("metadata", message.metadata),
+    ):
+        if text is not None:
+            properties[name], details = text, details + len(text)
+    for name, text in (("parts", message.parts), ("raw", message.raw)):
+        if text is not None:
+            properties[name], payloads = text, payloads + len(text)
+    # Lets a read refuse an oversized page without loading it.
+    if len(content) + details + payloads > NOTABLE_SIZE:
+        properties["sizes"] = [len(content), details, payloads]
+    return properties
