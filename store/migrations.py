@@ -47,9 +47,16 @@ async def migrate(database: Database) -> None:
         found, oldest = (".".join(map(str, v)) for v in (database.version, _OLDEST_NEO4J))
         raise SetupError(f"This is Neo4j {found}, and convotree needs {oldest} or later.")
     try:
-        await _bring_up_to_date(database)
+        if not await _is_up_to_date(database):
+            await _bring_up_to_date(database)
     except StatementError as error:
         raise SetupError(f"Neo4j refused to prepare the database ({error.code}).") from None
+
+
+async def _is_up_to_date(database: Database) -> bool:
+    """Most starts end here, having taken no lock."""
+    versions = await _column(database, "MATCH (f:ConvotreeFormat) RETURN f.version")
+    return versions == [FORMAT_VERSION] and not await _missing(database, _INDEXES)
 
 
 async def _bring_up_to_date(database: Database) -> None:
@@ -75,18 +82,26 @@ async def _bring_up_to_date(database: Database) -> None:
 
 
 async def _create_missing(database: Database, indexes: Mapping[str, str]) -> None:
-    async def run(statement: str) -> list[str]:
-        return [row[0] for row in await database.run(statement, {}, repeatable=True, seconds=0)]
-
-    online = await run("SHOW RANGE INDEXES YIELD name, state WHERE state = 'ONLINE' RETURN name")
-    online += await run("SHOW INDEXES YIELD name, type WHERE type <> 'RANGE' RETURN name")
-    missing = {name: statement for name, statement in indexes.items() if name not in online}
+    missing = await _missing(database, indexes)
     for name, statement in missing.items():
         try:
-            await run(statement)
+            await _column(database, statement)
         except StatementError as error:
             # Another process that starts at the same moment may have made it first.
             if "AlreadyExists" not in error.code:
                 raise SetupError(f"Neo4j refused to create {name} ({error.code}).") from None
     if missing:
-        await run("CALL db.awaitIndexes(86400)")
+        await _column(database, "CALL db.awaitIndexes(86400)")
+
+
+async def _missing(database: Database, indexes: Mapping[str, str]) -> dict[str, str]:
+    usable = await _column(
+        database,
+        """SHOW INDEXES YIELD name, type, state
+        WHERE state = 'ONLINE' OR type <> 'RANGE' RETURN name""",
+    )
+    return {name: statement for name, statement in indexes.items() if name not in usable}
+
+
+async def _column(database: Database, statement: str) -> list[object]:
+    return [row[0] for row in await database.run(statement, {}, repeatable=True, seconds=0)]

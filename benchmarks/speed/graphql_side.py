@@ -102,6 +102,8 @@ def environment(**variables: str) -> dict[str, str]:
     """Ours, without anything that would lead a process to a real database or to Cohere."""
     foreign = ("NEO4J_", "NAM_", "CO_API_", "CONVOTREE_API_KEY", "CONVOTREE_JWT")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+    # An installed package is compiled once, and not at each start.
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)
     return kept | {"PYTHONPATH": str(Path(__file__).parents[2])} | variables
 
 

@@ -1,8 +1,10 @@
 """What commands share: settings, a runtime, and failing in one line."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
@@ -37,6 +39,18 @@ def load_settings() -> "Settings":
         name = str(problem["loc"][0]) if problem["loc"] else "settings"
         variable = name if name.isupper() else f"CONVOTREE_{name.upper()}"
         raise SetupError(f"{variable}: {problem['msg']}.") from None
+
+
+def load_plain_driver() -> None:
+    """For a command that sends no vectors. Neo4j's driver would import each of these that is
+    installed, so as to accept its arrays, and numpy alone takes a sixth of a start."""
+    hidden = [name for name in ("numpy", "pandas", "pyarrow") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import_module("convotree.store.database")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def with_runtime(work: Callable[["Runtime"], Awaitable[T]]) -> T:

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from convotree.cli.running import with_runtime
+from convotree.cli.running import load_plain_driver, with_runtime
 from convotree.cli.terminal import printable, progress_of, warn
 from convotree.errors import ConvotreeError, SetupError
 from convotree.formats.names import ExportFormat, ImportFormat
@@ -41,6 +41,7 @@ def import_(
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as JSON.")] = False,
 ) -> None:
     """Load conversations from files. What is stored already is not added again."""
+    load_plain_driver()
     from convotree.formats.importing import Import, Rejection
     from convotree.formats.sources import Unpacker
 
@@ -99,6 +100,7 @@ def export(
     ] = None,
 ) -> None:
     """Write conversations to standard output or a file."""
+    load_plain_driver()
     from convotree.formats import exporting
 
     async def write(runtime: "Runtime") -> None:

@@ -27,11 +27,10 @@ async def share_local_database(settings: DatabaseSettings) -> AsyncIterator[Data
     async with AsyncExitStack() as stack:
         with file_errors_explained():
             home = Home.create(settings.data_dir)
-            installation = await Installation.fetch(home, settings)
             membership = await _share(home.users_lock)
-            stack.push_async_callback(_leave, installation)
+            stack.push_async_callback(_leave, home, settings)
             stack.enter_context(membership)
-            port = await _wait_until_ready(installation)
+            port = await _wait_until_ready(home, settings)
             stack.enter_context(await _share(home.address_lock))
             password = home.recall("password")
         if not password:
@@ -39,7 +38,7 @@ async def share_local_database(settings: DatabaseSettings) -> AsyncIterator[Data
                 f"The password file of the Neo4j in {home.path} is gone. "
                 "Run `convotree backup` and then `convotree restore` to get a new one."
             )
-        stack.callback(asyncio.create_task(_keep_supervised(installation)).cancel)
+        stack.callback(asyncio.create_task(_keep_supervised(home, settings)).cancel)
         yield DatabaseAddress(f"bolt://127.0.0.1:{port}", "neo4j", password)
 
 
@@ -68,43 +67,50 @@ async def _share(path: Path) -> BinaryIO:
     return lock
 
 
-async def _wait_until_ready(installation: Installation) -> int:
-    home = installation.home
+async def _wait_until_ready(home: Home, settings: DatabaseSettings) -> int:
     supervisor = None
     while True:
         if supervisor and supervisor.returncode == 1:
             raise SetupError(home.recall("failure"))
         if supervisor is None or supervisor.returncode is not None:
-            supervisor = _start_supervisor_if_none(installation)
+            supervisor = await _start_supervisor_if_none(home, settings)
         if port := home.listening_port():
             return port
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def _leave(installation: Installation) -> None:
-    if installation.home.process():
-        _start_supervisor_if_none(installation)
-    await wait_for_stop_if_unused(installation.home)
+async def _leave(home: Home, settings: DatabaseSettings) -> None:
+    if home.process():
+        await _start_supervisor_if_none(home, settings)
+    await wait_for_stop_if_unused(home)
 
 
-async def _keep_supervised(installation: Installation) -> None:
+async def _keep_supervised(home: Home, settings: DatabaseSettings) -> None:
     """Replace a supervisor that was killed, or that gave up on a Neo4j that would not start."""
     while True:
         await asyncio.sleep(WATCH_SECONDS)
         try:
-            if is_free(installation.home.supervisor_lock):
-                await _wait_until_ready(installation)
+            if is_free(home.supervisor_lock):
+                await _wait_until_ready(home, settings)
         except (SetupError, OSError) as error:
             logger.error("%s", error)
 
 
-def _start_supervisor_if_none(installation: Installation) -> subprocess.Popen[bytes] | None:
-    home = installation.home
+async def _start_supervisor_if_none(
+    home: Home, settings: DatabaseSettings
+) -> subprocess.Popen[bytes] | None:
     lock = try_lock(home.supervisor_lock)
     if lock is None:
         return None
+    with lock:
+        # Only now, because looking for Java takes longer than joining a Neo4j that runs.
+        return _start_supervisor(await Installation.fetch(home, settings), lock)
+
+
+def _start_supervisor(installation: Installation, lock: BinaryIO) -> subprocess.Popen[bytes]:
+    home = installation.home
     log_path = home.path / "logs/supervisor.log"
-    with lock, log_path.open("wb") as log:
+    with log_path.open("wb") as log:
         home.remember("failure", f"Neo4j's supervisor failed: see {log_path}")
         supervisor = subprocess.Popen(
             [sys.executable, "-m", "convotree.localdb.supervisor", installation.model_dump_json()],

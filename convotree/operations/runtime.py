@@ -7,17 +7,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mappi
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, TypeAlias, TypeVar, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from convotree.errors import ConvotreeError, ForbiddenError
 from convotree.inputs import checked_id
 from convotree.localdb import provide_database
-from convotree.models.catalog import Models
 from convotree.settings import Settings
 from convotree.store.append_queue import AppendQueue
 from convotree.store.database import Database, StatementError
 from convotree.store.migrations import migrate
 from convotree.store.scope import Store
+
+if TYPE_CHECKING:
+    from convotree.models.catalog import Models
 
 Summarizer: TypeAlias = Callable[[str], str | Awaitable[str]]
 T = TypeVar("T")
@@ -38,12 +41,18 @@ class Runtime:
         self.settings = settings
         self.database = database
         self.summarizers = summarizers
-        self.models = Models(settings)
         self.appends = AppendQueue(database)
         self.listeners: list[Callable[[str, str], None]] = []
         """Called with the tenant and id of each session that this process has changed."""
         self._shared: dict[object, object] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+
+    @cached_property
+    def models(self) -> "Models":
+        """They bring numpy with them, which most commands can start without."""
+        from convotree.models.catalog import Models
+
+        return Models(self.settings)
 
     def caller(
         self, tenant: str, user: str | None = None, access: Access = Access.ADMIN
@@ -72,7 +81,8 @@ class Runtime:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self.models.close()
+        if "models" in vars(self):
+            await self.models.close()
 
 
 @dataclass(frozen=True, slots=True)
