@@ -212,7 +212,8 @@ def test_a_dropped_file_is_imported_and_a_wrong_one_is_explained(api, visit):
     expect(right.locator("progress")).to_have_js_property("value", 1)
     expect(wrong.locator(".error")).to_contain_text("JSON")
     right.get_by_role("link", name="Open").click()
-    expect(texts(page)).to_have_text(["from a file"])
+    for place in (texts(page), titles(page), page.locator("#title")):
+        expect(place).to_have_text(["from a file"])
 
 
 def test_a_key_is_asked_for_and_its_revocation_takes_the_text_off_screen(api, keys, visit):

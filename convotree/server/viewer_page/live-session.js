@@ -7,13 +7,14 @@ import { Tree } from "./tree.js";
 /**
  * @typedef {object} Heading
  * @property {string | null} title
+ * @property {string | null} firstMessagePreview
  * @property {string | null} userId
  * @property {number} messageCount
  * @property {number} inputTokens
  * @property {number} outputTokens
  */
 
-const HEADING = "title userId messageCount inputTokens outputTokens";
+const HEADING = "title firstMessagePreview userId messageCount inputTokens outputTokens";
 const PLACE = "id parentId sequence isActive role";
 const BODY = "content name status timestamp toolCalls { name arguments }";
 const PAGE = `nodes { ${PLACE} } pageInfo { hasNextPage endCursor }`;

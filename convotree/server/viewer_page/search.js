@@ -3,7 +3,9 @@
 import { request } from "./api.js";
 import { byId, element, fill, throttled } from "./dom.js";
 import { adjust, href, onRoute, route } from "./route.js";
-import { capitalized, count, listed, when } from "./wording.js";
+import { capitalized, count, listed, nameOf, when } from "./wording.js";
+
+/** @import { Named } from "./wording.js" */
 
 /**
  * @typedef {object} Found
@@ -11,13 +13,13 @@ import { capitalized, count, listed, when } from "./wording.js";
  * @property {string} role
  * @property {string} timestamp
  * @property {boolean} isActive
- * @property {{id: string, title: string | null}} session
+ * @property {{id: string} & Named} session
  */
 
 const SEARCH = `query($query: String!, $sessionId: ID) {
   searchMessages(query: $query, sessionId: $sessionId, limit: 30) {
     unindexedCount warning
-    hits { snippet message { id role timestamp isActive session { id title } } }
+    hits { snippet message { id role timestamp isActive session { id title firstMessagePreview } } }
   }
 }`;
 const WORD = /([\p{L}\p{N}]+)/u;
@@ -86,7 +88,7 @@ function linkTo({ session, role, timestamp, isActive }, snippet) {
   return element(
     "a",
     { className: "result" },
-    element("b", {}, session.title || session.id),
+    element("b", {}, nameOf(session.id, session)),
     element("time", { dateTime: timestamp }, when(timestamp)),
     element("span", { className: "snippet", dir: "auto" }, ...snippet),
     element("small", {}, listed(capitalized(role), !isActive && "inactive branch")),

@@ -5,7 +5,7 @@ import { request } from "./api.js";
 import { arrange, byId, element, fill, throttled } from "./dom.js";
 import { adjust, href, onRoute, route } from "./route.js";
 import { connection, subscribe } from "./socket.js";
-import { count, listed, when } from "./wording.js";
+import { count, listed, nameOf, when } from "./wording.js";
 
 /**
  * @typedef {object} Listed
@@ -15,6 +15,7 @@ import { count, listed, when } from "./wording.js";
  * @property {string} createdAt
  * @property {string} updatedAt
  * @property {number} messageCount
+ * @property {string | null} firstMessagePreview
  * @property {string | null} lastMessagePreview
  */
 
@@ -34,7 +35,7 @@ const LIST = `query($first: Int!, $by: SessionOrder!, $direction: OrderDirection
   byTitle: sessions(titleContains: $filter, ${PAGE}) @include(if: $filters) { ...page }
   byUser: sessions(userId: $filter, ${PAGE}) @include(if: $filters) { ...page }
 } fragment page on SessionConnection {
-  nodes { id title userId createdAt updatedAt messageCount lastMessagePreview }
+  nodes { id title userId createdAt updatedAt messageCount firstMessagePreview lastMessagePreview }
   pageInfo { hasNextPage }
 }`;
 
@@ -107,7 +108,7 @@ async function load(onListed) {
 function linkTo(row, time) {
   return fill(
     links.get(row.id) ?? element("a", { className: "result" }),
-    element("b", {}, row.title || row.id),
+    element("b", {}, nameOf(row.id, row)),
     element("time", { dateTime: time }, when(time)),
     element("span", { className: "preview" }, row.lastMessagePreview),
     element("small", {}, listed(count(row.messageCount, "message"), row.userId)),

@@ -7,7 +7,7 @@ import { LiveSession } from "./live-session.js";
 import { adjust, href, onRoute, route } from "./route.js";
 import { connection } from "./socket.js";
 import { showThread } from "./thread.js";
-import { count, listed } from "./wording.js";
+import { count, listed, nameOf } from "./wording.js";
 
 /**
  * @typedef {object} View
@@ -44,7 +44,7 @@ function show() {
   cancelAnimationFrame(frame);
   frame = 0;
   section.hidden = !live;
-  document.title = listed(live && (live.heading?.title || live.id), "convotree");
+  document.title = listed(live && nameOf(live.id, live.heading), "convotree");
   if (!live) return;
   const view = viewOf(live);
   const panel = route.panel ?? (narrow.matches ? "thread" : "tree");
@@ -89,9 +89,10 @@ function viewOf(live) {
 /** @param {View} view */
 function showHeading({ live: { id, heading, hasFailed }, branch }) {
   const tokens = heading && heading.inputTokens + heading.outputTokens;
-  byId("title").textContent = heading?.title || id;
+  const name = nameOf(id, heading);
+  byId("title").textContent = name;
   byId("facts").textContent = listed(
-    heading?.title && id,
+    name !== id && id,
     heading?.userId,
     heading && count(heading.messageCount, "message"),
     tokens && count(tokens, "token"),

@@ -3,6 +3,18 @@
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+// A hash, as an import makes, or a UUID.
+const OPAQUE_ID = /[0-9a-f]{24}|[0-9a-f]{8}(-[0-9a-f]{4}){4}/i;
+
+/** @typedef {{title: string | null, firstMessagePreview: string | null}} Named */
+
+/**
+ * @param {string} id
+ * @param {Named | null | undefined} session
+ */
+export function nameOf(id, session) {
+  return session?.title || (OPAQUE_ID.test(id) && session?.firstMessagePreview) || id;
+}
 
 /**
  * @param {number} amount
