@@ -7,6 +7,7 @@ import orjson
 
 from convotree.formats.fields import JsonObject
 from convotree.formats.turns import result_text
+from convotree.memory.turns import openai_call
 from convotree.records import Message, Role, Session
 
 _REQUEST_FIELDS = ("tools", "functions", "parallel_tool_calls")
@@ -52,10 +53,7 @@ def _turns(message: Message) -> Iterator[JsonObject]:
         turn["tool_call_id"] = message.tool_call_id
     if message.tool_calls:
         turn["content"] = turn["content"] or None
-        turn["tool_calls"] = [
-            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
-            for c in message.tool_calls
-        ]
+        turn["tool_calls"] = [openai_call(call) for call in message.tool_calls]
     # Anthropic's format has results as parts of a message, where OpenAI wants a message for each.
     results = [part for part in parts if part.get("type") == "tool_result"]
     if not (results and message.role is Role.TOOL):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from convotree.memory.tokens import estimate_tokens
-from convotree.records import Message, Role
+from convotree.records import Message, Role, ToolCall
 
 ChatMessage: TypeAlias = dict[str, object]
 
@@ -112,12 +112,13 @@ def _calls(messages: Sequence[Message]) -> ChatMessage:
     return {
         "role": "assistant",
         "content": "\n".join(message.content for message in messages if message.content) or None,
-        "tool_calls": [
-            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
-            for message in messages
-            for c in message.tool_calls
-        ],
+        "tool_calls": [openai_call(call) for message in messages for call in message.tool_calls],
     }
+
+
+def openai_call(call: ToolCall) -> dict[str, object]:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function}
 
 
 def _plain(message: Message) -> ChatMessage:
