@@ -1,5 +1,6 @@
 """Claude's data export: `chat_messages`, which name their parents in newer exports."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import AliasChoices, Field
@@ -13,10 +14,14 @@ from convotree.formats.fields import (
     message_with,
 )
 from convotree.formats.trees import Heading, Node, tree_session
-from convotree.inputs import NewMessage, text_of_parts
+from convotree.inputs import NewMessage
 from convotree.operations.imported import ImportedSession
 from convotree.records import ToolCall
 from convotree.settings.limits import Limits
+
+_NO_PARENT = "00000000-0000-4000-8000-000000000000"
+# The text of any other block, such as a voice note, is something said.
+_BACKSTAGE = ("thinking", "redacted_thinking", "tool_use", "tool_result", "knowledge")
 
 
 class _Message(Shape):
@@ -34,7 +39,7 @@ class _Message(Shape):
 
 class _Conversation(Shape):
     uuid: str | None = None
-    name: str | None = None
+    name: str | None = Field(None, validation_alias=AliasChoices("name", "title"))
     created_at: Moment = None
     updated_at: Moment = None
     current_leaf_message_uuid: str | None = None
@@ -45,17 +50,39 @@ def recognizes(record: JsonObject) -> bool:
     return "chat_messages" in record
 
 
+def is_manifest(record: object) -> bool:
+    """A large export arrives as a list of its archives' addresses."""
+    return isinstance(record, dict) and "data_files" in record
+
+
 def read(record: JsonObject, limits: Limits, owner: str | None) -> ImportedSession:
     chat = _Conversation.model_validate(record)
-    is_tree = any(message.parent_message_uuid for message in chat.chat_messages)
-    nodes: list[Node] = []
-    for number, message in enumerate(chat.chat_messages, 1):
-        key, parent = message.uuid or str(number), message.parent_message_uuid
-        if nodes and not (is_tree and "parent_message_uuid" in message.model_fields_set):
-            parent = nodes[-1].key
-        nodes.append(Node(key, parent, _message(limits, key, message)))
+    sources = chat.chat_messages
+    keys = [_plain(source.uuid) or str(number) for number, source in enumerate(sources, 1)]
+    nodes = [
+        Node(key, parent, _message(limits, source.uuid or key, source))
+        for key, parent, source in zip(keys, _parents(sources, keys), sources, strict=True)
+    ]
     heading = Heading("claude", chat.uuid, chat.rest, chat.name, chat.created_at, chat.updated_at)
-    return tree_session(limits, owner, heading, nodes, chat.current_leaf_message_uuid)
+    return tree_session(limits, owner, heading, nodes, _plain(chat.current_leaf_message_uuid))
+
+
+def _plain(name: object) -> str:
+    return str(name or "").strip().lower()
+
+
+def _parents(sources: Sequence[_Message], keys: Sequence[str]) -> Iterator[str | None]:
+    """The message listed before stands in for a parent that is unnamed, or left out of the file."""
+    known: dict[str, str | None] = {key: key for key in keys} | {_NO_PARENT: None, "": None}
+    places = {key: place for place, key in enumerate(keys)}
+    named = [_plain(source.parent_message_uuid) for source in sources]
+    is_tree = any(named)
+    is_in_order = all(places.get(parent, -1) < place for place, parent in enumerate(named))
+    for source, parent, before in zip(sources, named, [None, *keys], strict=False):
+        if is_tree and "parent_message_uuid" in source.model_fields_set:
+            yield known.setdefault(parent, before if is_in_order else None)
+        else:
+            yield before
 
 
 def calls_in(blocks: list[Any], id_prefix: str) -> list[ToolCall]:
@@ -67,17 +94,21 @@ def calls_in(blocks: list[Any], id_prefix: str) -> list[ToolCall]:
             arguments_text(block.get("input")),
         )
         for number, block in enumerate(blocks)
-        if isinstance(block, dict) and block.get("type") == "tool_use"
+        if isinstance(block, dict) and _plain(block.get("type")) == "tool_use"
     ]
 
 
 def _message(limits: Limits, key: str, source: _Message) -> NewMessage:
     blocks = source.content if isinstance(source.content, list) else []
-    has_only_text = all(b.get("type") == "text" and not b.get("citations") for b in blocks)
-    text = source.content if isinstance(source.content, str) else text_of_parts(blocks)
-    # Beside other blocks, `text` repeats the reasoning and has a notice for each tool call.
-    if not text and source.text and has_only_text:
-        text, blocks = source.text, []
+    has_only_text = all(_plain(b.get("type")) == "text" and not b.get("citations") for b in blocks)
+    said = [block for block in blocks if _plain(block.get("type")) not in _BACKSTAGE]
+    text = "\n".join(block["text"] for block in said if isinstance(block.get("text"), str))
+    if isinstance(source.content, str):
+        text = source.content
+    # Beside backstage blocks, `text` repeats the reasoning and has a notice for each tool call.
+    if not text.strip() and source.text and len(said) == len(blocks):
+        text = source.text
+        blocks = [] if has_only_text else [*blocks, {"type": "text", "text": text}]
     files = [{**file, "type": "attachment"} for file in source.attachments or ()]
     files += [{**file, "type": "file"} for file in source.files_v2 or source.files or ()]
     if text and not blocks:

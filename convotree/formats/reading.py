@@ -13,6 +13,7 @@ from convotree.formats import chatgpt, claude, message_lists, native, oasst
 from convotree.formats.fields import JsonObject, shape_error
 from convotree.formats.json_stream import Record
 from convotree.formats.names import ImportFormat
+from convotree.formats.turns import is_turn
 from convotree.operations.imported import ImportedSession
 from convotree.settings import Settings
 from convotree.settings.limits import Limits
@@ -77,6 +78,8 @@ def _format_of(value: object, only: ImportFormat | None = None) -> ImportFormat 
 def _fault(record: Record, only: ImportFormat | None) -> ConvotreeError:
     if isinstance(record.value, ConvotreeError):
         return record.value
+    if claude.is_manifest(record.value):
+        return BadInputError("It lists Claude's downloads: fetch and import the conversations.")
     if only:
         return BadInputError(f"It is not a conversation in the {only} format.")
     return BadInputError("It holds no list of messages that have a role and content.")
@@ -126,7 +129,7 @@ def _conversations(
 def _run_of_turns(record: Record) -> tuple[object, ...] | None:
     """Bare messages that follow each other in one list are one conversation."""
     value = record.value
-    if not isinstance(value, dict) or not message_lists.is_turn(value):
+    if not isinstance(value, dict) or not is_turn(value):
         return None
     if oasst.is_loose_message(value) or _format_of(value):
         return None

@@ -19,18 +19,10 @@ from convotree.settings.limits import MIB
 
 _JSON_FILE = re.compile(r".*\.(json|jsonl|ndjson|traj)(\.gz)?|conversations.*\.zip", re.IGNORECASE)
 _CONVERSATIONS_FILE = re.compile(r"conversations\b.*|conversations_.*", re.IGNORECASE)
-_EXPORT_SIDE_FILES = {
-    "chat.html",
-    "export_manifest.json",
-    "memories.json",
-    "message_feedback.json",
-    "model_comparisons.json",
-    "projects.json",
-    "report.html",
-    "shared_conversations.json",
-    "user.json",
-    "users.json",
-}
+_EXPORT_SIDE_FILE = re.compile(
+    r"(chat|report)\.html|(export_manifest|manifest-.+|memories|message_feedback|model_comparisons"
+    r"|projects|shared_conversations|users?)\.json"
+)
 # OpenAI's privacy portal sends a zip within a zip.
 _MAX_ARCHIVE_DEPTH = 3
 
@@ -162,7 +154,7 @@ def _rewinding(name: str, file: IO[bytes]) -> Source:
 def _chosen(names: Iterable[str]) -> list[str]:
     """Every JSON file, but of an account's export only the conversations: not its uploads."""
     paths = {name: PurePosixPath(name) for name in sorted(names)}
-    marked = {path.parent for path in paths.values() if path.name in _EXPORT_SIDE_FILES}
+    marked = {path.parent for path in paths.values() if _EXPORT_SIDE_FILE.fullmatch(path.name)}
     visible = {
         name: path
         for name, path in paths.items()

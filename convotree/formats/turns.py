@@ -19,17 +19,31 @@ from convotree.inputs import NewMessage, new_message, text_of_parts
 from convotree.records import Role, ToolCall, Usage
 from convotree.settings.limits import Limits
 
-ROLE_FIELDS = ("role", "from")
+_ROLE_FIELDS = ("role", "from", "sender")
 _SPEAKERS = {"user": Role.USER, "assistant": Role.ASSISTANT, "system": Role.SYSTEM}
 _CALLED_BY_CLIENT = ("function", "custom_tool", "computer", "shell", "local_shell", "apply_patch")
 _RUN_BY_PROVIDER = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
 # Items of OpenAI's Responses API, and LangChain's messages, have a type in place of a role.
-ROLES_BY_TYPE = {
+_ROLES_BY_TYPE = {
     **{f"{tool}_call": "assistant" for tool in _CALLED_BY_CLIENT + _RUN_BY_PROVIDER},
     **{f"{tool}_call_output": "tool" for tool in _CALLED_BY_CLIENT},
     **dict.fromkeys(("reasoning", "compaction", "mcp_list_tools"), "assistant"),
     **{name: name for name in ("human", "ai", "system", "tool")},
 }
+
+
+def is_turn(value: object) -> bool:
+    if not isinstance(value, dict):
+        return False
+    if any(field in value for field in _ROLE_FIELDS):
+        return not value.keys().isdisjoint(
+            ("content", "value", "text", "parts", "tool_calls", "function_call")
+        )
+    kind = str(value.get("type"))
+    # A one-word type, such as "system", is common in other files too.
+    return kind in _ROLES_BY_TYPE and (
+        "_" in kind or not value.keys().isdisjoint(("content", "data", "summary"))
+    )
 
 
 def _called(*names: str) -> AliasChoices:
@@ -45,7 +59,7 @@ class _Call(Shape):
 
 
 class _Turn(Shape):
-    role: Speaker = Field(validation_alias=AliasChoices(*ROLE_FIELDS))
+    role: Speaker = Field(validation_alias=AliasChoices(*_ROLE_FIELDS))
     content: str | list[Any] | JsonObject | None = Field(
         None, validation_alias=AliasChoices("content", "value", "text", "parts", "output")
     )
@@ -61,13 +75,13 @@ def _spelled_out(value: object) -> object:
     """Rewrites the forms that say what they are by a type or a special role."""
     if not isinstance(value, dict):
         return value
-    role = value.get("role") or value.get("from")
+    role = next(filter(None, map(value.get, _ROLE_FIELDS)), None)
     if isinstance(role, str):
         if not role.rstrip().lower().endswith("call"):
             return value
         return value | _written_calls(value.get("value") or value.get("content"))
     kind = str(value.get("type"))
-    if not (role := ROLES_BY_TYPE.get(kind)):
+    if not (role := _ROLES_BY_TYPE.get(kind)):
         return value
     if role != "assistant":
         fields = value["data"] if isinstance(value.get("data"), dict) else value
@@ -121,6 +135,8 @@ class TurnReader:
         if role is Role.TOOL and parts and not _are_parts(parts):
             text, parts = arguments_text(parts), None
         if isinstance(parts, dict):
+            # Some wrap the text once more, beside its attachments.
+            text = parts["content"] if isinstance(parts.get("content"), str) else None
             parts = [parts]
         if parts:
             calls += calls_in(parts, f"call_{number}")

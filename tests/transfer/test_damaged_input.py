@@ -38,6 +38,7 @@ SAMPLES = {
     "chatgpt": [histories.tides(), histories.chatgpt_with_tools()],
     "claude": [histories.claude_chat()],
     "lists": [histories.openai_chat(), histories.sharegpt_chat()],
+    "log": [histories.chat("Hi", response={"choices": [{"message": {"role": "ai", "text": "A"}}]})],
     "bare messages": histories.openai_chat()["messages"],
     "oasst": [histories.oasst_tree(), *histories.oasst_messages("flat")],
 }

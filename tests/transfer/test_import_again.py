@@ -119,7 +119,7 @@ def test_files_that_share_an_id_do_not_share_a_session(api, load):
     files = [chat("Hi", "Hello", id=1), chat("Hi", "Good day", id=1), chat("Other", id=1)]
     ids = [load(file)["sessionIds"][0] for file in files]
     assert [api.contents(each) for each in ids] == [["Hi", "Hello"], ["Hi", "Good day"], ["Other"]]
-    assert [load(file)["sessionIds"][0] for file in files] == ids
+    assert [load(file | {"id": 1.0})["sessionIds"][0] for file in files] == ids
 
     trees = [
         chatgpt_chat({"1": chatgpt_node("root", "user", text)}, "1", chat_id="1") for text in "AB"

@@ -21,6 +21,7 @@ EXPORT = {
     "chat.html": b"<html>",
     "file-1-upload.jsonl": jsonl(chat("An upload, and no conversation of this account")),
 }
+MANIFEST = b'{"data_files": [{"filename": "conversations-000.zip"}]}'
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):
@@ -48,6 +49,7 @@ def test_an_export_is_the_same_as_a_zip_a_folder_or_its_numbered_files(command, 
         files[:2],
         [saved(zipped(repacked | {"__MACOSX/export/._conversations-000.json": b"\0"}))],
         [saved(zipped(portal))],
+        [saved(zipped({"manifest-1.json": MANIFEST, "conversations-000.zip": zipped(EXPORT)}))],
         [saved(gzip.compress(file.read_bytes())) for file in files[:2]],
     ):
         again = command("import", *paths, "--json")
@@ -104,12 +106,23 @@ def test_bad_records_are_named_without_their_text_and_the_rest_load(command, sav
         (jsonl(*[{"question": "Why?"}] * 5), "No conversation was found"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "No conversation was found"),
         (b"", "it is empty"),
+        (MANIFEST, "lists Claude's downloads"),
         (zipped({"photo.png": b""}), "no .json or .jsonl file"),
         (zipped(EXPORT, zipfile.ZIP_BZIP2), "Unpack it first"),
         (zipped(EXPORT)[:200], "damaged"),
         (gzip.compress(jsonl(chat("Hi")))[:-12], "damaged"),
     ],
-    ids=["table", "other JSON", "picture", "empty", "other zip", "bzip2", "cut zip", "cut gzip"],
+    ids=[
+        "table",
+        "other JSON",
+        "picture",
+        "empty",
+        "manifest",
+        "other zip",
+        "bzip2",
+        "cut zip",
+        "cut gzip",
+    ],
 )
 def test_a_file_of_another_kind_gets_one_line(api, command, saved, content, cause):
     result = command("import", saved(content))

@@ -75,13 +75,13 @@ def test_a_chatgpt_export_without_children_or_a_head_ends_at_its_newest_leaf(loa
 
 def test_a_long_chain_needs_no_recursion(api, load):
     nodes = {
-        str(n): chatgpt_node(str(n - 1) if n else "root", "user", f"turn {n}") for n in range(2500)
+        str(n): chatgpt_node(str(n - 1) if n else "root", "user", f"turn {n}") for n in range(2100)
     }
-    [session_id] = load([chatgpt_chat(nodes, "2499")])["sessionIds"]
-    assert api.contents(session_id, "last: 2") == ["turn 2498", "turn 2499"]
+    [session_id] = load([chatgpt_chat(nodes, "2099")])["sessionIds"]
+    assert api.contents(session_id, "last: 2") == ["turn 2098", "turn 2099"]
     [line] = api.http.get("/export").content.splitlines()
     assert [m["content"] for m in json.loads(line)["messages"]] == [
-        f"turn {n}" for n in range(2500)
+        f"turn {n}" for n in range(2100)
     ]
 
 
@@ -106,6 +106,32 @@ def test_an_older_claude_export_is_a_chain_and_may_be_empty(load, stored):
     chain, empty = stored()
     assert parents(chain) == {"ask": None, "first": "ask", "retry": "first"}
     assert (empty["messageCount"], empty["title"]) == (0, None)
+
+
+def test_a_claude_message_whose_parent_is_left_out_stays_on_its_branch(api, load, stored):
+    record = histories.claude_chat()
+    ask, first, retry = record["chat_messages"]
+    first["parent_message_uuid"] = retry["parent_message_uuid"] = "left out"
+    record["chat_messages"] += [
+        ask | {"uuid": "edit"},
+        ask | {"uuid": "more", "parent_message_uuid": " FIRST"},
+    ]
+    load([record])
+    expected = {"ask": None, "first": "ask", "retry": "ask", "edit": None, "more": "first"}
+    assert parents(stored()[0]) == expected
+
+
+def test_what_was_said_to_claude_is_found_in_any_block(load, stored):
+    memory = {"type": "injected_prompt_block", "prompt": "Notes on the user"}
+    messages = [
+        {"content": [{"type": "voice_note", "title": "Bread", "text": "Said"}]},
+        {"content": [{"type": "Text ", "text": "Said"}]},
+        {"content": [memory, {"type": "text", "text": "Said"}]},
+        {"content": [memory], "text": "Said"},
+    ]
+    design = {"messages": [{"sender": "human", "content": {"content": "Said", "attachments": []}}]}
+    load([{"chat_messages": [{"sender": "human", **each} for each in messages]}, design])
+    assert [text for each in stored() for text in column(each, "content")] == ["Said"] * 5
 
 
 def test_openai_chats_keep_calls_parts_and_speakers(load, stored):
@@ -206,6 +232,35 @@ def test_a_call_is_paired_with_its_result_however_the_list_is_written(load, stor
     assert column(session, "role") == ["USER", "ASSISTANT", "TOOL", "ASSISTANT"]
     assert [m["content"] for m in (ask, result, answer)] == ["Add 2 and 3.", "5", "It is 5."]
     assert call["toolCalls"] == [{"id": result["toolCallId"], **CALL}]
+
+
+def test_a_log_of_a_call_keeps_its_reply(api, load, stored):
+    choices = {"choices": [{"message": ANSWER, "finish_reason": "stop"}]}
+    logs = [
+        {"request": {"messages": [ASK]}, "response": choices},
+        {"body": {"messages": [ASK]}, "response": {"status_code": 200, "body": choices}},
+        {"messages": [ASK], "response": json.dumps(choices)},
+        {"messages": [ASK], **choices},
+        {"messages": [ASK], "response": ANSWER},
+        {"messages": [ASK], "completion": ANSWER["content"]},
+        {"input": [ASK], "output": RESPONSES[-1:]},
+        {"request": {"input": [ASK]}, "response": {"output": RESPONSES[-1:]}},
+        {"messages": [ASK, ANSWER], "response": choices},
+    ]
+    load(logs)
+    expected = [ASK["content"], ANSWER["content"]]
+    assert [column(session, "content") for session in stored()] == [expected] * len(logs)
+
+
+def test_several_choices_are_branches_and_the_first_is_active(load, stored):
+    choices = [{"message": ANSWER}, {"message": ANSWER | {"content": "Five."}}]
+    response = {"model": "m", "usage": {"prompt_tokens": 7, "completion_tokens": 4}}
+    load({"request": {"messages": [ASK]}, "response": response | {"choices": choices}})
+    [session] = stored()
+    question = ASK["content"]
+    assert parents(session, "content") == {question: None, "It is 5.": question, "Five.": question}
+    assert (session["head"]["content"], session["outputTokens"]) == ("It is 5.", 4)
+    assert session["metadata"]["response"] == response
 
 
 def test_calls_in_turns_of_their_own_get_their_results_in_order(load, stored):

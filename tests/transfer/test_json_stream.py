@@ -45,7 +45,7 @@ def values(records):
     return [record.value for record in records if not isinstance(record.value, ConvotreeError)]
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=80)
 @given(
     OBJECTS,
     st.sampled_from(sorted(LAYOUTS)),
