@@ -125,13 +125,15 @@ def listening(app):
     server = uvicorn.Server(
         uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
     )
-    with (
-        socket.create_server(("127.0.0.1", 0)) as listener,
-        asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner,
-    ):
-        loop, port = runner.get_loop(), listener.getsockname()[1]
-        serving = server.serve([listener])
-        thread = threading.Thread(target=loop.run_until_complete, args=[serving], daemon=True)
+    loop = uvloop.new_event_loop()
+
+    def serve():
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(server.serve([listener]))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        thread = threading.Thread(target=serve, daemon=True)
         thread.start()
         try:
             eventually(lambda: server.started or not thread.is_alive(), seconds=180)

@@ -24,7 +24,7 @@ def missing(reason):
 
 @contextmanager
 def chromium():
-    """Enter it after any server has started: it occupies this thread's event loop."""
+    """Enter it after the database has started: it occupies this thread's event loop."""
     with sync_playwright() as playwright:
         path = installed_chromium() or playwright.chromium.executable_path
         if not Path(path).exists():

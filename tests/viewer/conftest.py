@@ -28,12 +28,15 @@ def mounted(make_settings):
             yield api
 
 
-@pytest.fixture
-def visit(serve):
-    """Opens the viewer, which must keep to its own host, to its policy, and throw no errors.
+@pytest.fixture(scope="module")
+def browser(address):
+    with chromium() as browser:
+        yield browser
 
-    The browser takes this thread's event loop, so it starts after the servers and ends before them.
-    """
+
+@pytest.fixture
+def visit(browser, serve):
+    """Opens the viewer, which must keep to its own host, to its policy, and throw no errors."""
     faults = []
 
     def note_error(error):
@@ -47,7 +50,7 @@ def visit(serve):
     with ExitStack() as stack:
 
         def visit(api, view=""):
-            page = stack.enter_context(chromium()).new_page(viewport={"width": 1400, "height": 800})
+            page = stack.enter_context(browser.new_page(viewport={"width": 1400, "height": 800}))
             page.set_default_timeout(PATIENCE_MILLISECONDS)
             page.on("request", lambda sent: sent.url.startswith(api.url) or faults.append(sent.url))
             page.on("pageerror", note_error)
