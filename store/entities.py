@@ -120,8 +120,11 @@ async def evidence(
 ) -> list[list[Message]]:
     """Keys are a relation's source id, type and target id."""
     match = f"""UNWIND range(0, size($keys) - 1) AS slot
-        MATCH (e:Entity {{id: $keys[slot][0]}})-[r:RELATED_TO]->(:Entity {{id: $keys[slot][2]}})
-        WHERE r.type = $keys[slot][1] AND {ENTITY_VISIBLE}
+        MATCH (e:Entity {{id: $keys[slot][0]}}), (other:Entity {{id: $keys[slot][2]}})
+        WHERE {ENTITY_VISIBLE}
+        // With both ends in hand, Neo4j starts from the one that has fewer relations.
+        CALL (e, other) {{ MATCH (e)-[r:RELATED_TO]->(other) RETURN r }}
+        WITH slot, r WHERE r.type = $keys[slot][1]
         CALL (r) {{
             UNWIND r.source_message_ids AS id MATCH (m:Message {{id: id}})
             WITH m ORDER BY m.timestamp DESC, m.sequence DESC {_IN_SIGHT} RETURN c, m LIMIT $first

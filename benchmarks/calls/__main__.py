@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import groupby
+from operator import attrgetter, truediv
 from pathlib import Path
-from statistics import median
+from statistics import median_low
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from typing import NamedTuple
 import orjson
 
 from benchmarks.calls import catalog, inputs
-from benchmarks.calls.catalog import Row
+from benchmarks.calls.catalog import Trial
 from benchmarks.calls.inputs import LARGE, SMALL, Input
 from benchmarks.calls.user import User, command
 from convotree.localdb import provide_database
@@ -29,40 +30,48 @@ from tests.support.servers import Server
 
 note = partial(print, file=sys.stderr, flush=True)
 
-_SECONDS_PER_CELL = 0.4
+_SECONDS_PER_CELL = 0.25
+_LONGEST_REPEATED_MILLISECONDS = 2000
 _WARM_UPS = 2
 
 
 class Cell(NamedTuple):
-    seconds: float
+    milliseconds: float
     answer_bytes: int
 
 
-def measure(user: User, row: Row, seconds: float) -> Cell:
-    """The median of as many calls as fit in the time, and of at least one."""
-    times, deadline = [], perf_counter() + seconds
-    while not times or perf_counter() < deadline:
+def measure(user: User, trial: Trial, seconds: float) -> dict[str, Cell]:
+    """For each row, the median of as many runs as fit in the time, and of at least one."""
+    runs: dict[str, list[Cell]] = {name: [] for name in trial.calls}
+    deadline = perf_counter() + seconds
+    while not all(runs.values()) or perf_counter() < deadline:
         user.start_over()
-        user.ask(*row.before)
-        start = perf_counter()
-        answer = user.send(row.call)
-        times.append(perf_counter() - start)
-        user.read(row.call, answer)
-        user.ask(*row.after)
-    return Cell(median(times), len(answer))
+        user.ask(*trial.before)
+        for name, request in trial.calls.items():
+            start = perf_counter()
+            answer = user.send(request)
+            runs[name].append(Cell(1000 * (perf_counter() - start), len(answer)))
+            user.read(request, answer)
+        user.ask(*trial.after)
+    return {name: median_low(cells) for name, cells in runs.items()}
 
 
-def line(row: Row, small_user: User, large_user: User) -> str:
+def rows(trial: Trial, small_user: User, large_user: User) -> Iterator[list[str]]:
     # Neo4j plans a statement when it first meets it, which takes far longer than running it.
+    first_user = large_user if trial.has_one_size else small_user
     for _ in range(_WARM_UPS):
-        measure(large_user if row.has_one_size else small_user, row, 0)
-    large = measure(large_user, row, _SECONDS_PER_CELL)
-    if row.has_one_size:
-        return f"| {row.name} | | {_shown(large.seconds * 1000)} | | |"
-    small = measure(small_user, row, _SECONDS_PER_CELL)
-    times = (small.seconds * 1000, large.seconds * 1000, large.seconds / small.seconds)
-    figures = (*times, large.answer_bytes / small.answer_bytes)
-    return f"| {row.name} | {' | '.join(map(_shown, figures))} |"
+        measure(first_user, trial, 0)
+    small = measure(first_user, trial, _SECONDS_PER_CELL)
+    if trial.has_one_size:
+        yield from ([name, _shown(cell.milliseconds), "", "", ""] for name, cell in small.items())
+        return
+    large = measure(large_user, trial, 0)
+    # Some large inputs take a path of their own, whose statements were planned just now.
+    if sum(cell.milliseconds for cell in large.values()) < _LONGEST_REPEATED_MILLISECONDS:
+        large = measure(large_user, trial, _SECONDS_PER_CELL)
+    for name in trial.calls:
+        growth = map(truediv, large[name], small[name])
+        yield [name, *map(_shown, (small[name].milliseconds, large[name].milliseconds, *growth))]
 
 
 def _shown(number: float) -> str:
@@ -111,7 +120,7 @@ def with_workers(folder: Path, users: list[User]) -> Iterator[None]:
             user.http.base_url = earlier
 
 
-def run(folder: Path, rows: list[Row]) -> None:
+def run(folder: Path, trials: list[Trial]) -> None:
     environment = {
         "CONVOTREE_DATA_DIR": str(folder),
         "CONVOTREE_BACKGROUND": "false",
@@ -130,11 +139,14 @@ def run(folder: Path, rows: list[Row]) -> None:
             in_store(folder, size, inputs.spare_the_workers)
             user.ask(*catalog.FACTS)
         print("| Call | Small, ms | Large, ms | Time grew | Answer grew |\n|---|--:|--:|--:|--:|")
-        for (group, needs_workers), members in groupby(rows, lambda r: (r.group, r.needs_workers)):
+        for (group, needs_workers), members in groupby(
+            trials, attrgetter("group", "needs_workers")
+        ):
             print(f"| **{group}** | | | | |")
             with with_workers(folder, users) if needs_workers else nullcontext():
-                for row in members:
-                    print(line(row, *users), flush=True)
+                for trial in members:
+                    for row in rows(trial, *users):
+                        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def main() -> None:
@@ -142,9 +154,13 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path, help="Keeps the inputs for the next run.")
     parser.add_argument("--rows", default="", help="A regular expression for groups or calls.")
     options = parser.parse_args()
-    rows = [row for row in catalog.rows() if re.search(options.rows, f"{row.group}: {row.name}")]
+    chosen = [
+        trial
+        for trial in catalog.trials()
+        if any(re.search(options.rows, f"{trial.group}: {name}") for name in trial.calls)
+    ]
     with TemporaryDirectory() as temporary:
-        run((options.data_dir or Path(temporary)).resolve(), rows)
+        run((options.data_dir or Path(temporary)).resolve(), chosen)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,10 @@ _SHARED = _GROUPS.pop("shared")
 FACTS: list[str] = _SHARED["facts"]
 
 
-class Row(NamedTuple):
+class Trial(NamedTuple):
     group: str
-    name: str
-    call: str
+    calls: dict[str, str]
+    """Requests in their order, each by the name of its row."""
     before: Sequence[str] = ()
     after: Sequence[str] = ()
     needs_workers: bool = False
@@ -35,15 +35,16 @@ class Document(NamedTuple):
     """Such as `Query.sessions`, and `Query.sessions.prefix` for an argument."""
 
 
-def rows() -> list[Row]:
+def trials() -> list[Trial]:
     found = []
     for group, entries in _GROUPS.items():
         options = entries.get("options", {})
         for name, entry in entries.items():
             if name != "options":
-                steps = {"call": entry} if isinstance(entry, str) else entry
-                found.append(Row(group, name, **options | steps))
-    if missing := _left_out([row.call for row in found]):
+                fields = {"call": entry} if isinstance(entry, str) else dict(entry)
+                calls = fields.pop("calls", None) or {name: fields.pop("call")}
+                found.append(Trial(group, calls, **options | fields))
+    if missing := _left_out([call for trial in found for call in trial.calls.values()]):
         raise SystemExit(f"calls.toml times no call with: {', '.join(sorted(missing))}")
     return found
 
@@ -64,7 +65,8 @@ def document(request: str) -> Document:
 
     class Reader(graphql.Visitor):
         def enter_variable(self, node: graphql.VariableNode, *_: object) -> None:
-            types[node.name.value] = place.get_input_type()
+            # Inside a JSON value, the schema asks for no type.
+            types[node.name.value] = place.get_input_type() or "String!"
 
         def enter_field(self, node: graphql.FieldNode, *_: object) -> None:
             field = f"{place.get_parent_type()}.{node.name.value}"
