@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from convotree.store.appends import PREVIEW_LENGTH
 from convotree.store.database import Database
+from convotree.store.sessions import LOCK
 
 # What neo4j-agent-memory appends has no tenant until it is adopted, and is not damage.
 _MESSAGES = "MATCH (c)-[:HAS_MESSAGE]->(m WHERE m.tenant IS NOT NULL)"
@@ -102,8 +103,7 @@ async def find_damage(database: Database, tenant: str | None = None) -> AsyncIte
     # A session that changed during the first look seems damaged, so look again under its lock.
     for (conversation_id,) in suspects:
         for owner, session_id, found in await run(
-            f"""MATCH (c:Conversation {{id: $id}}) SET c.locked = true REMOVE c.locked
-            WITH c WHERE c.revision IS NOT NULL
+            f"""MATCH (c:Conversation {{id: $id}}) {LOCK}
             WITH c, {_PROBLEMS} AS problems
             UNWIND problems AS problem RETURN c.tenant, c.session_id, problem""",
             id=conversation_id,

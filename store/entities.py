@@ -1,12 +1,14 @@
 """Reading entities and relations. Each function that takes many keys answers in their order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from convotree.records import Message
 from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE, read_groups
 from convotree.store.scope import VISIBLE, Store
+
+T = TypeVar("T")
 
 ENTITY_VISIBLE = "e.tenant = $tenant AND ($user IS NULL OR e.owner = $user)"
 
@@ -49,7 +51,7 @@ def _row(e: str = "e") -> str:
 
 
 async def by_id(store: Store, ids: Sequence[str]) -> list[Entity | None]:
-    lists = await _lists(store, f"{_EACH_ENTITY} RETURN slot, [{_row()}]", ids)
+    lists = await _lists(store, Entity, f"{_EACH_ENTITY} RETURN slot, [{_row()}]", ids)
     return [found[0] if found else None for found in lists]
 
 
@@ -74,7 +76,7 @@ async def of_sessions(
         MATCH (c)-[:HAS_MESSAGE]->()-[:MENTIONS]->(e) WITH e, count(*) AS mentions WHERE {_MATCHES}
         WITH e, mentions ORDER BY mentions DESC, e.name, e.id LIMIT $first RETURN {_row()}
     }}"""
-    return await _lists(store, statement, conversation_ids, **wanted._asdict())
+    return await _lists(store, Entity, statement, conversation_ids, **wanted._asdict())
 
 
 async def of_messages(store: Store, ids: Sequence[str]) -> list[list[Entity]]:
@@ -82,27 +84,21 @@ async def of_messages(store: Store, ids: Sequence[str]) -> list[list[Entity]]:
         MATCH (given)-[said:MENTIONS]->(e) WHERE {ENTITY_VISIBLE}
         RETURN {_row()} ORDER BY said.start_pos, e.id
     }}"""
-    return await _lists(store, statement, ids)
+    return await _lists(store, Entity, statement, ids)
 
 
 async def relations(store: Store, ids: Sequence[str], first: int) -> list[list[Relation]]:
-    rows = await store.read(
-        f"""{_EACH_ENTITY} RETURN slot, COLLECT {{
-            MATCH (e)-[r:RELATED_TO]-(other) WHERE other.tenant = e.tenant AND other.owner = e.owner
-            WITH r, other ORDER BY coalesce(r.support, 0) DESC, r.type, other.id LIMIT $first
-            WITH r, startNode(r) AS a, endNode(r) AS b
-            RETURN [coalesce(r.type, 'RELATED_TO'), {_row("a")}, {_row("b")}, r.confidence]
-        }}""",
-        keys=ids,
-        first=first,
-    )
-    lists: list[list[Relation]] = [[] for _ in ids]
-    for slot, found in rows:
-        lists[slot] = [
-            Relation(kind, Entity(*source), Entity(*target), 1 if sure is None else sure)
-            for kind, source, target, sure in found
-        ]
-    return lists
+    statement = f"""{_EACH_ENTITY} RETURN slot, COLLECT {{
+        MATCH (e)-[r:RELATED_TO]-(other) WHERE other.tenant = e.tenant AND other.owner = e.owner
+        WITH r, other ORDER BY coalesce(r.support, 0) DESC, r.type, other.id LIMIT $first
+        WITH r, startNode(r) AS a, endNode(r) AS b
+        RETURN [coalesce(r.type, 'RELATED_TO'), {_row("a")}, {_row("b")}, coalesce(r.confidence, 1)]
+    }}"""
+    return await _lists(store, _relation, statement, ids, first=first)
+
+
+def _relation(kind: str, source: list[Any], target: list[Any], confidence: float) -> Relation:
+    return Relation(kind, Entity(*source), Entity(*target), confidence)
 
 
 async def mentioning(store: Store, ids: Sequence[str], first: int) -> list[list[Message]]:
@@ -142,9 +138,13 @@ async def _newest(
 
 
 async def _lists(
-    store: Store, statement: str, keys: Sequence[str], **parameters: object
-) -> list[list[Entity]]:
-    lists: list[list[Entity]] = [[] for _ in keys]
+    store: Store,
+    record: Callable[..., T],
+    statement: str,
+    keys: Sequence[str],
+    **parameters: object,
+) -> list[list[T]]:
+    lists: list[list[T]] = [[] for _ in keys]
     for slot, rows in await store.read(statement, keys=keys, **parameters):
-        lists[slot] = [Entity(*row) for row in rows]
+        lists[slot] = [record(*row) for row in rows]
     return lists

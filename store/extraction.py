@@ -13,7 +13,7 @@ _REMAINING = f"""MATCH (c:Conversation {{id: $conversation_id}}) WHERE {VISIBLE}
             AND coalesce(m.extracted_for = coalesce(c.user_identifier, $owner, ''), false))"""
 
 
-class Selection(NamedTuple):
+class JobMessages(NamedTuple):
     """The messages of one job."""
 
     conversation_id: str
@@ -28,12 +28,14 @@ class Remaining(NamedTuple):
     length: int
 
 
-async def count(store: Store, selection: Selection) -> int:
+async def count(store: Store, selection: JobMessages) -> int:
     [(total,)] = await store.read(f"{_REMAINING} RETURN count(m)", after=0, **selection._asdict())
     return int(total)
 
 
-async def remaining(store: Store, selection: Selection, after: int, limit: int) -> list[Remaining]:
+async def remaining(
+    store: Store, selection: JobMessages, after: int, limit: int
+) -> list[Remaining]:
     rows = await store.read(
         f"""{_REMAINING} WITH m ORDER BY m.conversation_id, m.sequence LIMIT $limit
         RETURN m.id, m.sequence, coalesce(m.sizes[0], 0)""",

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from convotree.records import Message
 from convotree.store.messages import EACH_CONVERSATION, read_lists
 from convotree.store.pages import Branch
+from convotree.store.portions import portion_length
 from convotree.store.scope import Store
 from convotree.store.transcripts import ACTIVE, AT_SEQUENCE
 
 _FRAMING_CHARACTERS = 16
 """What a message weighs without its text, so that empty ones do not come without end."""
+_WEIGHT = f"{_FRAMING_CHARACTERS} + coalesce(m.sizes[0], size(m.content))"
 
 _JOINED = f"{ACTIVE} AND m.sequence <= $joins[slot]"
 _LEADING_AND_LATEST = f"""{EACH_CONVERSATION}
@@ -29,19 +31,14 @@ _LEADING_AND_LATEST = f"""{EACH_CONVERSATION}
         {_JOINED} AND m.sequence >= opening
         RETURN m ORDER BY m.active_in DESC, m.sequence DESC LIMIT $most
     }} AS latest
-    WITH slot, c, leading, latest, reduce(taken = [0, 0], m IN latest |
-        CASE WHEN taken[0] > 1 AND taken[1] > $characters THEN taken ELSE [
-            taken[0] + 1,
-            taken[1] + {_FRAMING_CHARACTERS} + coalesce(m.sizes[0], size(m.content), 0)
-        ] END
-    )[0] AS taken
+    WITH *, {portion_length("latest", _WEIGHT, "$characters", at_least=2)} AS taken
     UNWIND leading + latest[..taken] AS m"""
 
 
 async def leading_and_latest(
     store: Store, branches: Sequence[Branch], characters: int
 ) -> list[list[Message]]:
-    """The latest are just enough to pass that many characters, and at least two."""
+    """The latest are just enough to reach that many characters, and at least two."""
     return await read_lists(
         store,
         _LEADING_AND_LATEST,

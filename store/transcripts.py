@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from convotree.records import Role, Session, Timestamp, ToolCall
 from convotree.store.messages import EACH_CONVERSATION
 from convotree.store.pages import Branch
+from convotree.store.portions import portion_length
 from convotree.store.rows import timestamp_from
 from convotree.store.scope import VISIBLE, Store
 
@@ -72,10 +73,8 @@ async def page(store: Store, conversation_id: str, after: int, up_to: int) -> li
             {ACTIVE} AND m.sequence > $after AND m.sequence <= $up_to
             RETURN m ORDER BY m.active_in, m.sequence LIMIT {_PAGE_MESSAGES}
         }} AS page
-        WITH page, reduce(taken = [0, 0], m IN page | CASE WHEN taken[1] > {_PAGE_CHARACTERS}
-            THEN taken ELSE [taken[0] + 1, taken[1] + coalesce(m.sizes[0] + m.sizes[1], 0)]
-        END) AS taken
-        RETURN [m IN page[..taken[0]] | [{_HEADER}, m.content, m.tool_calls]]""",
+        WITH page, {portion_length("page", "m.sizes[0] + m.sizes[1]", _PAGE_CHARACTERS)} AS taken
+        RETURN [m IN page[..taken] | [{_HEADER}, m.content, m.tool_calls]]""",
         id=conversation_id,
         after=after,
         up_to=up_to,

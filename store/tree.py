@@ -3,28 +3,21 @@
 from collections.abc import Sequence
 
 from convotree.inputs import NewMessage
-from convotree.records import Message, Session
+from convotree.records import Session
 from convotree.store.appends import PREVIEW_LENGTH
-from convotree.store.messages import read_groups
 from convotree.store.pages import INACTIVE_PATH, NEWEST_LEAF
-from convotree.store.rows import (
-    EDITABLE_PROPERTIES,
-    NOTABLE_SIZE,
-    SESSION_ROW,
-    message_properties,
-    session_from,
-)
-from convotree.store.scope import OURS, VISIBLE, Store
-from convotree.store.sessions import LOCK, TOUCH, now
+from convotree.store.rows import EDITABLE_PROPERTIES, SESSION_ROW, message_properties, session_from
+from convotree.store.scope import OURS, Store
+from convotree.store.sessions import TOUCH, now
 from convotree.store.transcripts import ACTIVE
 
 _CONVERSATION = "MATCH (c:Conversation {id: $conversation_id})"
-_STAMP = "changed_in = c.revision + 1"
+STAMP = "changed_in = c.revision + 1"
 
 _ACTIVE = f"{ACTIVE} AND m.sequence > 0"
 
 # Takes `c`, and brings what lists show of its active branch up to date.
-_DESCRIBE_ENDS = f"""WITH c,
+DESCRIBE_ENDS = f"""WITH c,
         COLLECT {{ {_ACTIVE} RETURN m ORDER BY m.active_in, m.sequence LIMIT 1 }}[0] AS root,
         COLLECT {{
             {_ACTIVE} AND m.blank IS NULL RETURN m ORDER BY m.active_in, m.sequence LIMIT 1
@@ -36,64 +29,6 @@ _DESCRIBE_ENDS = f"""WITH c,
         c.first_message_at = root.timestamp, c.last_message_at = head.timestamp,
         c.first_preview = left(opening.content, {PREVIEW_LENGTH}),
         c.last_preview = left(head.content, {PREVIEW_LENGTH})"""
-
-# Each looks for the message again once it holds the lock.
-_LOCK_MESSAGE = f"""MATCH (:Message {{id: $id}})<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE}
-    {LOCK} MATCH (m:Message {{id: $id}}) {OURS}"""
-_LOCK_HEAD = f"""MATCH (c:Conversation {{tenant: $tenant, session_id: $id}})
-    USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE}
-    {LOCK} MATCH (m:Message {{id: c.head_id}})"""
-
-_GROW = f"""{_LOCK_MESSAGE}
-    WITH c, m, coalesce(m.sizes, [0, 0, 0]) AS sizes
-    WHERE m.status = 'streaming' AND size(m.content) = $offset
-        AND $length + sizes[1] + sizes[2] <= $longest
-        AND m.extracted_for IS NULL AND NOT EXISTS {{ (m)-[:MENTIONS]->() }}
-        AND NOT EXISTS {{ (c)-[:HAS_SUMMARY]->(s) WHERE s.runs[-1] >= m.sequence }}
-    WITH *, $offset < {PREVIEW_LENGTH} OR m.blank IS NOT NULL AS is_in_preview
-    SET m.content = m.content + $more, m.streaming_since = $now, m.{_STAMP},
-        m.blank = CASE WHEN $is_blank THEN m.blank END,
-        m.sizes = CASE WHEN $length > {NOTABLE_SIZE} OR m.sizes IS NOT NULL
-            THEN [$length] + sizes[1..] END
-    {TOUCH}
-    WITH * CALL (c, is_in_preview) {{ WITH c WHERE is_in_preview {_DESCRIBE_ENDS} }}"""
-
-
-async def lock_message(transaction: Store, message_id: str) -> tuple[Session, Message] | None:
-    """Lock a message's session, and read both."""
-    return await _read_locked(transaction, _LOCK_MESSAGE, id=message_id)
-
-
-async def lock_head(transaction: Store, session_id: str) -> tuple[Session, Message] | None:
-    return await _read_locked(transaction, _LOCK_HEAD, id=session_id)
-
-
-async def grow(
-    store: Store, message_id: str, text: str, offset: int, longest: int
-) -> tuple[Session, Message] | None:
-    """Add text to a STREAMING message in one statement, which takes the lock itself.
-
-    It changes nothing unless the message has `offset` characters, will hold at most `longest` in
-    all, and has had nothing derived from it. So it is safe to send again.
-    """
-    return await _read_locked(
-        store,
-        _GROW,
-        id=message_id,
-        more=text,
-        is_blank=not text.strip(),
-        offset=offset,
-        length=offset + len(text),
-        longest=longest - NOTABLE_SIZE,
-        now=now(),
-    )
-
-
-async def _read_locked(
-    store: Store, match: str, **parameters: object
-) -> tuple[Session, Message] | None:
-    groups = await read_groups(store, f"{match} WITH 0 AS slot, c, m", SESSION_ROW, **parameters)
-    return next(((session_from(row), message) for _, row, [message] in groups), None)
 
 
 async def move_head(transaction: Store, session: Session, head_id: str | None) -> None:
@@ -107,8 +42,8 @@ async def move_head(transaction: Store, session: Session, head_id: str | None) -
         WITH c, gained,
             coalesce(CASE WHEN top IS NULL THEN target ELSE fork END.sequence, 0) AS kept
         WITH c, gained, COLLECT {{ {_ACTIVE} AND m.sequence > kept RETURN m }} AS lost
-        FOREACH (m IN lost | SET m.active_in = null, m.{_STAMP})
-        FOREACH (m IN gained | SET m.active_in = c.id, m.{_STAMP})
+        FOREACH (m IN lost | SET m.active_in = null, m.{STAMP})
+        FOREACH (m IN gained | SET m.active_in = c.id, m.{STAMP})
         SET c.active_count = c.active_count + size(gained) - size(lost)""",
         conversation_id=session.conversation_id,
         head_id=head_id,
@@ -118,7 +53,7 @@ async def move_head(transaction: Store, session: Session, head_id: str | None) -
 async def settle(transaction: Store, session: Session) -> Session:
     """Bring what lists show of the active branch up to date, and count the change."""
     [(row,)] = await transaction.write(
-        f"{_CONVERSATION} {_DESCRIBE_ENDS} {TOUCH} RETURN {SESSION_ROW}",
+        f"{_CONVERSATION} {DESCRIBE_ENDS} {TOUCH} RETURN {SESSION_ROW}",
         conversation_id=session.conversation_id,
         now=now(),
     )
@@ -158,7 +93,7 @@ async def lift_children(transaction: Store, session: Session, message_id: str) -
         f"""{_CONVERSATION}
         MATCH (m:Message {{id: $id}})-[:NEXT_MESSAGE]->(child)
         OPTIONAL MATCH (parent)-[:NEXT_MESSAGE]->(m)
-        SET child.parent_id = parent.id, child.{_STAMP}
+        SET child.parent_id = parent.id, child.{STAMP}
         FOREACH (_ IN CASE WHEN parent IS NULL THEN [1] END | CREATE (c)-[:FIRST_MESSAGE]->(child))
         FOREACH (above IN CASE WHEN parent IS NOT NULL THEN [parent] END |
             CREATE (above)-[:NEXT_MESSAGE]->(child))""",
@@ -199,7 +134,7 @@ async def rewrite(transaction: Store, session: Session, message_id: str, new: Ne
                 - coalesce(m.input_tokens, 0) + coalesce($new.input_tokens, 0),
             c.output_tokens = c.output_tokens
                 - coalesce(m.output_tokens, 0) + coalesce($new.output_tokens, 0)
-        SET m += $new, m.{_STAMP},
+        SET m += $new, m.{STAMP},
             m.streaming_since = CASE $new.status WHEN 'streaming' THEN $now END""",
         conversation_id=session.conversation_id,
         id=message_id,

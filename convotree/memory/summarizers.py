@@ -27,7 +27,7 @@ Answer in the conversation's language with the summary alone, in plain text of a
 _threads = ThreadPoolExecutor(16, "summarizer")
 
 
-class Summarizer(Protocol):
+class SummaryWriter(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -71,7 +71,7 @@ class ChatSummarizer:
 class RollingSummary:
     """Each call gets the summary so far and as many further lines as its window holds."""
 
-    summarizer: Summarizer
+    summarizer: SummaryWriter
     max_tokens: int
     window_tokens: int
     text: str = ""

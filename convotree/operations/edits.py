@@ -9,7 +9,7 @@ from convotree.errors import BadInputError, ConflictError, NotFoundError
 from convotree.inputs import checked_id, merged_metadata, new_message, utf8_size
 from convotree.operations.runtime import Caller
 from convotree.records import Message, MessageStatus, Session
-from convotree.store import appends, derived, sessions, tree
+from convotree.store import appends, derived, locked_messages, sessions, streams, tree
 from convotree.store.scope import Reading, Store
 
 T = TypeVar("T")
@@ -29,11 +29,10 @@ async def append_content(caller: Caller, message_id: str, text: str, offset: int
     # A character takes at most four bytes, so below this the size needs no exact count.
     longest = caller.settings.max_message_bytes // 4
     if utf8_size(text, "text") and (
-        grown := await tree.grow(caller.store, message_id, text, offset, longest)
+        grown := await streams.grow(caller.store, message_id, text, offset, longest)
     ):
-        session, message = grown
-        caller.announce(session.id)
-        return message
+        caller.announce(grown.session.id)
+        return grown.message
 
     def grow(message: Message) -> Mapping[str, Any]:
         length = len(message.content)
@@ -70,7 +69,7 @@ async def delete_message(caller: Caller, message_id: str, *, subtree: bool = Fal
 
 async def pop_message(caller: Caller, session_id: str) -> Message | None:
     async def pop(transaction: Store) -> Message | None:
-        locked = await tree.lock_head(transaction, session_id)
+        locked = await locked_messages.head(transaction, session_id)
         if locked is None:
             return None
         session, head = locked
@@ -124,11 +123,10 @@ async def _edit(
     """Run a change with the message's session locked. Most need only its place in the tree."""
 
     async def locked(transaction: Store) -> tuple[str, T]:
-        found = await tree.lock_message(transaction, message_id)
+        found = await locked_messages.by_id(transaction, message_id)
         if found is None:
             raise NotFoundError("The message does not exist.")
-        session, message = found
-        return session.id, await change(transaction, session, message)
+        return found.session.id, await change(transaction, *found)
 
     place_only = Reading(caller.settings, text=False, details=False, payloads=False)
     store = replace(caller.store, reading=None if reads_all else place_only, make_room=None)

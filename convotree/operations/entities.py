@@ -17,7 +17,7 @@ from convotree.models.protocols import ModelError, ModelInputError
 from convotree.operations.jobs import checked_batch_size, start_job
 from convotree.operations.runtime import Caller, Runtime
 from convotree.store import attributions, extraction, marks, mentions, sessions
-from convotree.store.extraction import Selection
+from convotree.store.extraction import JobMessages
 from convotree.store.jobs import Job, save_job
 from convotree.store.marks import Claimed
 from convotree.store.scope import Store
@@ -61,7 +61,7 @@ async def start(
         raise NotFoundError("There is no such session.")
     if user_id is not None and session.user_id not in (None, user_id):
         raise ConflictError("This session belongs to another owner than userId names.")
-    selection = Selection(
+    selection = JobMessages(
         session.conversation_id, session.last_sequence, caller.owner(user_id), skip_existing
     )
     return await start_job(
@@ -75,7 +75,7 @@ async def start(
 
 
 async def step(caller: Caller, job: Job) -> bool:
-    store, selection = caller.store, Selection(*job.arguments["selection"])
+    store, selection = caller.store, JobMessages(*job.arguments["selection"])
     extractor = _extractor(caller.runtime, may_pay=True)
     after = job.progress.get("after", 0)
     rows = await extraction.remaining(store, selection, after, job.arguments["batch"])

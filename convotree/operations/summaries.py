@@ -13,7 +13,12 @@ from uuid import uuid4
 from convotree.errors import BadInputError
 from convotree.memory.digest import Digest
 from convotree.memory.patience import Polling, renewing
-from convotree.memory.summarizers import ChatSummarizer, NamedSummarizer, RollingSummary, Summarizer
+from convotree.memory.summarizers import (
+    ChatSummarizer,
+    NamedSummarizer,
+    RollingSummary,
+    SummaryWriter,
+)
 from convotree.operations.jobs import workers
 from convotree.operations.runtime import Caller, Runtime
 from convotree.records import Session, timestamp_of
@@ -57,7 +62,7 @@ def _running(_: Runtime) -> dict[Hashable, asyncio.Task[Summary]]:
     return {}
 
 
-def _chosen(caller: Caller, name: str | None) -> Summarizer | None:
+def _chosen(caller: Caller, name: str | None) -> SummaryWriter | None:
     """None is the built-in one."""
     named, chat = caller.runtime.summarizers, caller.runtime.models.chat
     if name is None:
@@ -70,7 +75,7 @@ def _chosen(caller: Caller, name: str | None) -> Summarizer | None:
 
 
 async def _summary(
-    caller: Caller, session: Session, request: SummaryRequest, summarizer: Summarizer | None
+    caller: Caller, session: Session, request: SummaryRequest, summarizer: SummaryWriter | None
 ) -> Summary:
     store, name = caller.store, summarizer.name if summarizer else BUILT_IN
     span = await transcripts.bounds(store, session, request.max_messages)
@@ -96,7 +101,7 @@ async def _extended(
     session: Session,
     draft: Draft,
     span: tuple[int, int],
-    summarizer: Summarizer | None,
+    summarizer: SummaryWriter | None,
 ) -> Draft:
     summary, runs = replace(draft.summary), list(draft.runs)
     digest = Digest.model_validate_json(draft.digest)

@@ -38,6 +38,20 @@ def test_one_external_id_sent_twenty_times_is_one_message(serve):
     assert set(ids) == set(chain_of(servers[0])) == {ids[0]}
 
 
+def test_one_of_many_pieces_sent_for_the_same_offset_is_added(api):
+    grow = """mutation($id: ID!, $text: String!, $offset: Int!) {
+      appendContent(id: $id, text: $text, offset: $offset) { id }
+    }"""
+    [reply] = api.add("s", {"content": "", "status": "STREAMING"})
+    winners = ""
+    for offset in range(5):
+        replies = at_once(8, lambda n, at=offset: api.send(grow, id=reply, text=str(n), offset=at))
+        [winner] = [str(n) for n, answer in enumerate(replies) if "errors" not in answer]
+        winners += winner
+    assert api.contents("s") == [winners]
+    assert api.damage() == []
+
+
 def test_one_of_many_writers_that_expect_the_same_head_wins(api):
     [head] = api.add("s", "root")
     replies = at_once(
