@@ -138,6 +138,10 @@ def run(folder: Path, trials: list[Trial]) -> None:
         for size, user in zip((SMALL, LARGE), users, strict=True):
             in_store(folder, size, inputs.spare_the_workers)
             user.ask(*catalog.FACTS)
+            if user.variables["stored"] != inputs.message_count(size):
+                raise SystemExit(
+                    f"A run was broken off and left the input changed: delete {folder}"
+                )
         print("| Call | Small, ms | Large, ms | Time grew | Answer grew |\n|---|--:|--:|--:|--:|")
         for (group, needs_workers), members in groupby(
             trials, attrgetter("group", "needs_workers")

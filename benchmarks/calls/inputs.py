@@ -64,6 +64,10 @@ def export_of(size: Input) -> Iterator[bytes]:
         yield orjson.dumps({"convotree": 1, **heading, **times, "messages": messages}) + b"\n"
 
 
+def message_count(size: Input) -> int:
+    return sum(len(drafts) for _, drafts in _sessions(size))
+
+
 def _sessions(size: Input) -> Iterator[tuple[dict, list[dict]]]:
     """Each session's fields, and what sets each of its messages apart from a plain chain."""
     yield {"id": "long", "userId": "talker"}, [{} for _ in range(size.length)]
