@@ -1,7 +1,6 @@
 """What erasure needs beyond clearing: finding its sessions, and what names them elsewhere."""
 
-import json
-
+from convotree.store import mentions
 from convotree.store.scope import Store
 
 
@@ -28,10 +27,28 @@ async def mentioning(transaction: Store, conversation_id: str, most: int) -> lis
     return list(ids)
 
 
+async def forget_own_entities(transaction: Store, most: int) -> mentions.Removed:
+    """Delete some of the user's entities. The least mentioned go first, with their relations."""
+    await mentions.lock(transaction)
+    [(entities, relations)] = await transaction.write(
+        """MATCH (e:Entity) USING INDEX e:Entity(tenant, owner, mention_count)
+        WHERE e.tenant = $tenant AND e.owner = $user AND e.mention_count >= 0
+        WITH e ORDER BY e.tenant, e.owner, e.mention_count LIMIT $most
+        CALL (e) { MATCH (e)<-[:MENTIONS]-(m) REMOVE m.extracted_for }
+        OPTIONAL MATCH (e)-[r:RELATED_TO]-()
+        WITH collect(DISTINCT e) AS doomed, count(DISTINCT r) AS relations
+        FOREACH (e IN doomed | DETACH DELETE e)
+        RETURN size(doomed), relations""",
+        most=most,
+    )
+    return mentions.Removed(entities, relations)
+
+
 async def forget_jobs_of_session(transaction: Store, session_id: str, is_visible: bool) -> None:
     """Of a session that a user cannot see, only that user's own jobs are deleted."""
     await transaction.write(
-        """MATCH (j:Job) WHERE j.tenant = $tenant AND j.id IS NOT NULL AND j.session_id = $id
+        """MATCH (j:Job) USING INDEX j:Job(tenant, session_id)
+        WHERE j.tenant = $tenant AND j.session_id = $id
             AND ($is_visible OR $user IS NULL OR j.user_identifier = $user)
         DETACH DELETE j""",
         id=session_id,
@@ -39,15 +56,15 @@ async def forget_jobs_of_session(transaction: Store, session_id: str, is_visible
     )
 
 
-async def forget_user(transaction: Store, is_adopter: bool) -> None:
+async def forget_user(store: Store, is_adopter: bool) -> None:
     """The user's jobs, and neo4j-agent-memory's node for them unless other data hangs on it.
 
     A job is also the user's if it extracts for them from a session that has no owner.
     """
-    await transaction.write(
+    await store.write(
         """CALL () {
             MATCH (j:Job) WHERE j.tenant = $tenant AND j.id IS NOT NULL
-                AND (j.user_identifier = $user OR j.arguments CONTAINS $as_argument)
+                AND (j.user_identifier = $user OR j.for_user = $user)
             CALL (j) {
                 MATCH (:Conversation {tenant: $tenant, session_id: j.session_id})
                     -[:HAS_MESSAGE]->(m {extracted_for: $user})
@@ -57,5 +74,4 @@ async def forget_user(transaction: Store, is_adopter: bool) -> None:
         }
         MATCH (u:User {identifier: $user}) WHERE $is_adopter AND NOT EXISTS { (u)--() } DELETE u""",
         is_adopter=is_adopter,
-        as_argument=f", {json.dumps(transaction.user)}, ",
     )

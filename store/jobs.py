@@ -16,6 +16,7 @@ from convotree.store.scope import Store
 INDEXES = {
     **unique("convotree_job", "Job", "tenant", "id"),
     **index("convotree_job_age", "Job", "tenant", "created_at"),
+    **index("convotree_job_session", "Job", "tenant", "session_id"),
     **index("convotree_job_due", "Job", "due"),
 }
 
@@ -71,8 +72,14 @@ def _job_from(row: Sequence[Any], lease: str | None = None) -> Job:
 
 
 async def create(
-    store: Store, kind: str, total: int, arguments: dict[str, Any], session_id: str | None
+    store: Store,
+    kind: str,
+    total: int,
+    arguments: dict[str, Any],
+    session_id: str | None,
+    for_user: str | None = None,
 ) -> Job:
+    """`for_user` is whom the arguments name, so that erasing that user finds the job."""
     [(row,)] = await store.write(
         f"""CALL () {{
             MATCH (old:Job) WHERE old.tenant = $tenant AND old.due IS NULL
@@ -82,13 +89,14 @@ async def create(
         CREATE (j:Job {{
             tenant: $tenant, user_identifier: $user, id: $id, kind: $kind, state: 'queued',
             processed: 0, total: $total, session_id: $session_id, arguments: $arguments,
-            progress: '{{}}', created_at: datetime(), due: 0
+            progress: '{{}}', created_at: datetime(), due: 0, for_user: $for_user
         }})
         RETURN {_ROW}""",
         id=str(uuid4()),
         kind=kind,
         total=total,
         session_id=session_id,
+        for_user=for_user,
         arguments=json.dumps(arguments),
     )
     return _job_from(row)

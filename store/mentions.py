@@ -61,22 +61,6 @@ async def forget_messages(
     return await retract(transaction, {id_: [[], []] for id_ in mentioning}, keep_entities)
 
 
-async def forget_owner(transaction: Store, owner: str) -> Removed:
-    """Delete all of a user's entities, those that outlived a cleared session too."""
-    await lock(transaction)
-    [(entities, relations)] = await transaction.write(
-        """MATCH (e:Entity {tenant: $tenant, owner: $owner}) WHERE e.mention_count >= 0
-        WITH e, COUNT { (e)-[:RELATED_TO]->() } AS relations,
-            [(e)<-[:MENTIONS]-(m) | m] AS messages
-        WITH collect(e) AS doomed, sum(relations) AS relations, collect(messages) AS lists
-        FOREACH (messages IN lists | FOREACH (m IN messages | REMOVE m.extracted_for))
-        FOREACH (e IN doomed | DETACH DELETE e)
-        RETURN size(doomed), relations""",
-        owner=owner,
-    )
-    return Removed(entities, relations)
-
-
 async def note_clearing(transaction: Store, session: Session) -> None:
     """A cleared session's entities stay, so they are marked for `forget_cleared` to find."""
     [(ids,)] = await transaction.read(

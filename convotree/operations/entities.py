@@ -70,6 +70,7 @@ async def start(
         total=await extraction.count(caller.store, selection),
         arguments={"selection": selection, "batch": batch_size, "relations": extract_relations},
         session_id=session_id,
+        for_user=caller.owner(user_id),
         wait_seconds=wait_seconds,
     )
 

@@ -54,18 +54,27 @@ async def erase(caller: Caller, session_id: str | None, user_id: str | None) -> 
 
 
 async def _erase_user(caller: Caller) -> Receipt:
-    store, receipt = caller.store, Receipt()
+    # No entity is shared between users, so none needs its evidence taken back piece by piece.
+    store = caller.store
+    receipt = await _erase_entities(store)
     for session_id in await erasure.own_sessions(store):
         receipt.add(await erase_session(caller, session_id))
-
-    async def forget(transaction: Store) -> mentions.Removed:
-        assert store.user
-        await erasure.forget_user(transaction, await adoption.adopter(transaction) == store.tenant)
-        return await mentions.forget_owner(transaction, store.user)
-
-    removed = await store.transaction(forget, seconds=0)
-    receipt.add(Receipt(entities=removed.entities, relations=removed.relations))
+    await erasure.forget_user(store, await adoption.adopter(store) == store.tenant)
+    # Until its job went, an extraction could make more from a session that has no owner.
+    receipt.add(await _erase_entities(store))
     return receipt
+
+
+async def _erase_entities(store: Store) -> Receipt:
+    receipt = Receipt()
+    while True:
+        removed = await store.transaction(
+            lambda transaction: erasure.forget_own_entities(transaction, clearing.BATCH_SIZE),
+            seconds=0,
+        )
+        receipt.add(Receipt(entities=removed.entities, relations=removed.relations))
+        if removed.entities < clearing.BATCH_SIZE:
+            return receipt
 
 
 async def erase_session(caller: Caller, session_id: str, revision: int | None = None) -> Receipt:
@@ -84,7 +93,8 @@ async def erase_session(caller: Caller, session_id: str, revision: int | None = 
             ids = await erasure.mentioning(
                 transaction, session.conversation_id, clearing.BATCH_SIZE
             )
-            done.entities, done.relations = await mentions.forget_messages(transaction, ids)
+            if ids:
+                done.entities, done.relations = await mentions.forget_messages(transaction, ids)
             if len(ids) == clearing.BATCH_SIZE:
                 return done, None, False
             done.sessions, done.messages = 1, session.message_count

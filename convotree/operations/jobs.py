@@ -50,12 +50,13 @@ async def start_job(
     total: int,
     arguments: dict[str, Any] | None = None,
     session_id: str | None = None,
+    for_user: str | None = None,
     wait_seconds: float = 0,
 ) -> Job:
     """Answers when the job ends, after `wait_seconds`, or before the request's time runs out."""
     if wait_seconds < 0:
         raise BadInputError("waitSeconds must not be negative.")
-    job = await jobs.create(caller.store, kind, total, arguments or {}, session_id)
+    job = await jobs.create(caller.store, kind, total, arguments or {}, session_id, for_user)
     job_runner(caller.runtime).hurry()
     seconds = min(wait_seconds, _REQUEST_SHARE * caller.settings.max_request_seconds)
     async for _ in Polling(seconds):
