@@ -10,7 +10,7 @@ from convotree.store import spaces
 from convotree.store.passages import KEYWORD_INDEX
 from convotree.store.scope import Store
 from convotree.store.selection import MESSAGE_FILTERS, SESSION_FILTERS, Selection
-from convotree.store.spaces import Space
+from convotree.store.spaces import Space, Vector
 
 _CLAUSES = 600
 """Lucene takes 1,024 in a query, and the filters need some."""
@@ -112,12 +112,12 @@ async def nearest(
     store: Store,
     selection: Selection,
     space: Space,
-    vector: list[float],
+    vector: Vector,
     floor: float,
     demand: Demand,
 ) -> list[Candidate]:
     """The passages most like a vector: from the index, or else by scoring the whole selection."""
-    given = {"vector": vector, "floor": floor}
+    given = {"vector": spaces.packed(store.database, vector), "floor": floor}
     is_narrow = selection.user_id or selection.session_id
     if spaces.filters_in_index(store.database) or not is_narrow:
         source = _vector_hits(store, selection, space, demand, {**given, "k": demand.passages})
@@ -251,7 +251,7 @@ async def _best_by_message(
 
 
 async def similarities(
-    store: Store, space: Space, vector: list[float], ids: Sequence[str]
+    store: Store, space: Space, vector: Vector, ids: Sequence[str]
 ) -> dict[str, float]:
     """For each of these messages that has a vector, that of its nearest passage."""
     [(rows,)] = await store.read(
@@ -259,6 +259,6 @@ async def similarities(
         WITH id, max(vector.similarity.cosine(p.{space.vector_property}, $vector)) AS similarity
         WHERE similarity IS NOT NULL RETURN collect([id, similarity])""",
         ids=ids,
-        vector=vector,
+        vector=spaces.packed(store.database, vector),
     )
     return {key: min(similarity, 1.0) for key, similarity in rows}

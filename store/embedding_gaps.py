@@ -8,7 +8,7 @@ from convotree.store.database import Database
 from convotree.store.passages import lacks_vector
 from convotree.store.scope import Store
 from convotree.store.selection import Selection
-from convotree.store.spaces import Space
+from convotree.store.spaces import Space, Vector
 
 _HAS_PASSAGES = "EXISTS { (m)-[:HAS_PASSAGE]->() }"
 
@@ -113,14 +113,13 @@ async def passages_after(
     return [StoredPassage(*row) for row in rows]
 
 
-async def fill(
-    database: Database, space: Space, vectors: Sequence[tuple[str, list[float]]]
-) -> None:
+async def fill(database: Database, space: Space, vectors: Sequence[tuple[str, Vector]]) -> None:
     """Needs no lock: a passage's text never changes, and an edit deletes the passage."""
+    packed = [(key, spaces.packed(database, vector)) for key, vector in vectors]
     await database.run(
         """UNWIND $vectors AS pair MATCH (p:Passage {id: pair[0]})
         CALL db.create.setNodeVectorProperty(p, $property, pair[1])""",
-        {"vectors": vectors, "property": space.vector_property},
+        {"vectors": packed, "property": space.vector_property},
         repeatable=True,
     )
 

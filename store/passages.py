@@ -7,7 +7,7 @@ from convotree.store import marks, spaces
 from convotree.store.indexes import unique
 from convotree.store.marks import Claimed
 from convotree.store.scope import VISIBLE, Store
-from convotree.store.spaces import Space
+from convotree.store.spaces import Space, Vector
 
 KEYWORD_INDEX = "convotree_keywords"
 
@@ -20,6 +20,13 @@ INDEXES = {
 
 DELETE = "FOREACH (p IN [(m)-[:HAS_PASSAGE]->(p) | p] | DETACH DELETE p)"
 """Cypher that deletes the passages of the message `m`."""
+
+CREATE = """CREATE (m)-[:HAS_PASSAGE]->(p:Passage {
+    id: randomUUID(), tenant: $tenant, owner: coalesce(c.user_identifier, ''),
+    session_id: c.session_id, role: m.role, at: m.timestamp.epochSeconds,
+    tags: cut[0], speaker: cut[1], start: piece[0], text: piece[1], terms: piece[2]
+})"""
+"""Cypher that makes `p` of one `piece` of the `cut` of the message `m`, in the Conversation `c`."""
 
 
 class Cut(NamedTuple):
@@ -47,15 +54,9 @@ async def write(store: Store, batch: Sequence[Claimed], cuts: Sequence[Cut]) -> 
     await store.write(
         f"""{marks.held_messages("keywords")}
         WITH c, m, item.result AS cut, [(m)-[:HAS_PASSAGE]->(p) | p] AS existing
-        WITH c, m, cut, existing, coalesce(c.user_identifier, '') AS owner
-        FOREACH (p IN existing | SET p.owner = owner, p.tags = cut[0])
+        FOREACH (p IN existing | SET p.owner = coalesce(c.user_identifier, ''), p.tags = cut[0])
         WITH * WHERE size(existing) = 0 AND size(cut[2]) > 0
-        FOREACH (piece IN cut[2] |
-            CREATE (m)-[:HAS_PASSAGE]->(:Passage {{
-                id: randomUUID(), tenant: $tenant, owner: owner, session_id: c.session_id,
-                role: m.role, at: m.timestamp.epochSeconds, tags: cut[0], speaker: cut[1],
-                start: piece[0], text: piece[1], terms: piece[2]
-            }}))
+        FOREACH (piece IN cut[2] | {CREATE})
         WITH m WHERE m.skip_embedding IS NULL
         SET {marks.queued("embedding", "m.keywords_due")}""",
         groups=marks.leased(batch, [list(cut) for cut in cuts]),
@@ -80,9 +81,10 @@ async def write_vectors(
     store: Store,
     space: Space,
     batch: Sequence[Claimed],
-    vectors: Sequence[Sequence[tuple[str, list[float]]]],
+    vectors: Sequence[Sequence[tuple[str, Vector]]],
 ) -> set[str]:
     """For each message, passage ids and their vectors. Returns the messages that now have all."""
+    packed = [[(key, spaces.packed(store.database, v)) for key, v in own] for own in vectors]
     [(complete,)] = await store.write(
         f"""{marks.held_messages("embedding")}
         WITH collect([m, item.result]) AS results
@@ -95,7 +97,7 @@ async def write_vectors(
         }}
         WITH collect(result[0]) AS messages
         RETURN [m IN messages WHERE NOT {lacks_vector(space)} | m.id]""",
-        groups=marks.leased(batch, vectors),
+        groups=marks.leased(batch, packed),
         generation=space.generation,
         property=space.vector_property,
     )

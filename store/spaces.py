@@ -7,10 +7,18 @@ old one goes on serving searches while `convotree reembed` fills the new.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import neo4j.vector
 
 from convotree.store.database import Database, StatementError
 from convotree.store.indexes import unique
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Vector: TypeAlias = "NDArray[np.float32]"
 
 INDEXES = unique("convotree_embedding", "ConvotreeEmbedding", "id")
 
@@ -42,6 +50,11 @@ class Space:
 
 def filters_in_index(database: Database) -> bool:
     return database.version >= _FILTERING_SINCE
+
+
+def packed(database: Database, vector: Vector) -> object:
+    """As a parameter. The driver takes 0.3 ms over a list, which is all that Neo4j 5.26 reads."""
+    return neo4j.vector.Vector.from_numpy(vector) if filters_in_index(database) else vector.tolist()
 
 
 async def _run(database: Database, statement: str, **parameters: object) -> Sequence[Any]:

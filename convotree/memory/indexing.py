@@ -11,7 +11,7 @@ from convotree.memory.stages import Stage
 from convotree.memory.terms import terms
 from convotree.models.catalog import Models
 from convotree.models.protocols import Embedder, ModelError
-from convotree.records import Role
+from convotree.records import Message, Role
 from convotree.store import marks, passages, spaces
 from convotree.store.database import Database
 from convotree.store.marks import Claimed
@@ -35,7 +35,7 @@ def indexing_stages(models: Models) -> list[Stage]:
         vectors = await embedder.embed_documents([passage.text for passage in wanting])
         by_message = defaultdict(list)
         for passage, vector in zip(wanting, vectors, strict=True):
-            by_message[passage.message_id].append((passage.id, vector.tolist()))
+            by_message[passage.message_id].append((passage.id, vector))
         done = await passages.write_vectors(store, space, batch, [by_message[key] for key in ids])
         await marks.finish(store, "embedding", [message for message in batch if message.id in done])
         if unfinished := [message for message in batch if message.id not in done]:
@@ -74,11 +74,12 @@ async def embedder_of(space: Space, models: Models) -> Embedder:
 
 
 async def _index_keywords(store: Store, batch: Sequence[Claimed]) -> None:
-    await passages.write(store, batch, [await _cut(store.tenant, message) for message in batch])
+    cuts = [await cut(store.tenant, message.user_id, message) for message in batch]
+    await passages.write(store, batch, cuts)
     await marks.finish(store, "keywords", batch)
 
 
-async def _cut(tenant: str, message: Claimed) -> Cut:
+async def cut(tenant: str, owner: str | None, message: Claimed | Message) -> Cut:
     pieces = []
     for start, end in passage_spans(message.content):
         text = message.content[start:end]
@@ -91,7 +92,7 @@ async def _cut(tenant: str, message: Claimed) -> Cut:
         tag("tenant", tenant),
         tag("session", tenant, message.session_id),
         message.role.value,
-        *([tag("user", tenant, message.user_id)] if message.user_id else ()),
+        *([tag("user", tenant, owner)] if owner else ()),
         *([tag("speaker", speaker)] if speaker else ()),
         *day_tags(date.fromisoformat(message.timestamp[:10])),
         *metadata_tags(message.metadata),

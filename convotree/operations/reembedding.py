@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from convotree.errors import ConflictError
 from convotree.memory.indexing import embedder_of, settle_space
-from convotree.models.protocols import Embedder, ModelInputError
+from convotree.models.protocols import Embedder, ModelInputError, Vector
 from convotree.operations.jobs import start_job
 from convotree.operations.runtime import Caller
 from convotree.store import embedding_gaps, jobs, spaces
@@ -74,9 +74,7 @@ async def step(caller: Caller, job: Job) -> bool:
     return False
 
 
-async def _embed(
-    embedder: Embedder, page: Sequence[StoredPassage]
-) -> list[tuple[str, list[float]]]:
+async def _embed(embedder: Embedder, page: Sequence[StoredPassage]) -> list[tuple[str, Vector]]:
     """Leaves out a passage that the model refuses. After the switch the workers try it again."""
     try:
         vectors = await embedder.embed_documents([passage.text or "" for passage in page])
@@ -85,4 +83,4 @@ async def _embed(
             return []
         middle = len(page) // 2
         return await _embed(embedder, page[:middle]) + await _embed(embedder, page[middle:])
-    return [(passage.id, vector.tolist()) for passage, vector in zip(page, vectors, strict=True)]
+    return [(passage.id, vector) for passage, vector in zip(page, vectors, strict=True)]

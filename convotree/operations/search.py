@@ -7,6 +7,8 @@ from datetime import datetime
 from enum import StrEnum
 from itertools import chain
 
+import numpy as np
+
 from convotree.errors import BadInputError
 from convotree.filters import parse_filter
 from convotree.inputs import checked_timestamp, utf8_size
@@ -16,7 +18,7 @@ from convotree.memory.passages import snippet
 from convotree.memory.patience import Polling
 from convotree.memory.question import Question, possible_speakers, understand
 from convotree.memory.ranking import Ranked
-from convotree.models.protocols import ModelError, Reranker
+from convotree.models.protocols import ModelError, Reranker, Vector
 from convotree.operations.jobs import workers
 from convotree.operations.runtime import Caller
 from convotree.records import Branches, Message, Role
@@ -127,7 +129,7 @@ class _Search:
             for_ranking=request.mode is not SearchMode.SEMANTIC,
             with_neighbours=request.mode is SearchMode.HYBRID,
         )
-        self._embedded: tuple[Space, list[float]] | None = None
+        self._embedded: tuple[Space, Vector] | None = None
         self._warning: str | None = None
 
     async def run(self) -> SearchResult:
@@ -218,7 +220,7 @@ class _Search:
                 if space is None or space.dimensions is None:
                     space, _ = await ready_space(self._store.database, models)
                 embedder = await embedder_of(space, models)
-                vector = (await embedder.embed_query(text.strip()[:_MODEL_QUERY_LENGTH])).tolist()
+                vector = await embedder.embed_query(text.strip()[:_MODEL_QUERY_LENGTH])
         except TimeoutError:
             raise ModelError("The embedding model did not answer in time.") from None
         self._embedded = space, vector
@@ -247,7 +249,7 @@ async def _rerank(reranker: Reranker, query: str, ranked: list[Ranked]) -> None:
 
 async def warm_up(store: Store, space: Space) -> None:
     """Have Neo4j plan the statements of a search, which takes seconds after a start."""
-    vector = [1.0] * (space.dimensions or 0)
+    vector = np.ones(space.dimensions or 0, np.float32)
     demand = Demand(_CANDIDATES, 1, for_ranking=True, with_neighbours=True)
     for selection in (Selection(), Selection(user_id="-"), Selection(session_id="-")):
         ready = await readiness.look(
