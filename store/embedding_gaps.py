@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from convotree.store import marks, spaces
 from convotree.store.database import Database
-from convotree.store.passages import lacks_vector
+from convotree.store.passages import lacks_vector, wants_vector
 from convotree.store.scope import Store
 from convotree.store.selection import Selection
 from convotree.store.spaces import Space, Vector
@@ -103,7 +103,7 @@ async def passages_after(
         WITH p ORDER BY p.id LIMIT $size
         MATCH (p)<-[:HAS_PASSAGE]-(m)
         RETURN p.id, p.tenant, m.conversation_id, m.id, CASE
-            WHEN m.skip_embedding IS NULL AND p.{space.vector_property} IS NULL
+            WHEN m.skip_embedding IS NULL AND {wants_vector(space)}
                 AND EXISTS {{ (m)<-[:HAS_MESSAGE]-(:Conversation) }}
             THEN p.text END
         ORDER BY p.id""",
@@ -131,7 +131,7 @@ async def retire_vectors(store: Store, space: Space, page: Sequence[StoredPassag
         MATCH (p:Passage {{id: item.passage}})
         FOREACH (key IN [key IN keys(p) WHERE key STARTS WITH '{spaces.VECTOR_PREFIX}'
             AND toInteger(split(key, '_')[1]) < $generation] | REMOVE p[key])
-        WITH m, p WHERE m.skip_embedding IS NULL AND p.{space.vector_property} IS NULL
+        WITH m, p WHERE m.skip_embedding IS NULL AND {wants_vector(space)}
         SET {marks.queued("embedding")}""",
         groups=marks.grouped(
             [(p.conversation_id, {"id": p.message_id, "passage": p.id}) for p in page]

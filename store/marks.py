@@ -9,12 +9,13 @@ For each stage a Message may have:
   the work was given up.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, get_args
 from uuid import uuid4
 
-from convotree.records import JsonText, Role, Timestamp
+from convotree.records import JsonText, Role, Timestamp, ToolCall
 from convotree.store.database import Database
 from convotree.store.indexes import index
 from convotree.store.rows import timestamp_from
@@ -61,6 +62,7 @@ class Claimed:
     sequence: int
     attempts: int
     lease: str
+    tool_calls: Sequence[ToolCall]
 
 
 class Waiting(NamedTuple):
@@ -135,7 +137,7 @@ async def newest_waiting(store: Store, stage: StageName, limit: int) -> list[Wai
             AND EXISTS {{ (m)<-[:HAS_MESSAGE]-(:Conversation) }}
         WITH m ORDER BY m.tenant DESC, m.{stage}_due DESC LIMIT $limit
         RETURN collect([
-            m.id, m.conversation_id, coalesce(m.sizes[0], size(m.content)),
+            m.id, m.conversation_id, coalesce(m.sizes[0] + m.sizes[1], size(m.content)),
             timestamp() - m.{stage}_due
         ])""",
         limit=limit,
@@ -171,13 +173,15 @@ async def _claim(store: Store, stage: StageName, groups: object, condition: str)
         WITH m MATCH (m)<-[:HAS_MESSAGE]-(locked)
         RETURN collect([
             m.id, locked.id, locked.session_id, locked.user_identifier, m.role, m.name, m.content,
-            toString(m.timestamp), m.metadata, m.sequence, coalesce(m.{stage}_attempts, 0), $lease
+            toString(m.timestamp), m.metadata, m.sequence, coalesce(m.{stage}_attempts, 0), $lease,
+            coalesce(m.tool_calls, '[]')
         ])""",
         groups=groups,
         lease=str(uuid4()),
     )
     batch = [Claimed(*row) for row in rows]
-    for message in batch:
+    for message, row in zip(batch, rows, strict=True):
+        message.tool_calls = [ToolCall(**call) for call in json.loads(row[-1])]
         message.role, message.timestamp = Role(message.role), timestamp_from(message.timestamp)
     return sorted(batch, key=lambda message: (message.session_id, message.sequence))
 

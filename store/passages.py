@@ -24,7 +24,8 @@ DELETE = "FOREACH (p IN [(m)-[:HAS_PASSAGE]->(p) | p] | DETACH DELETE p)"
 CREATE = """CREATE (m)-[:HAS_PASSAGE]->(p:Passage {
     id: randomUUID(), tenant: $tenant, owner: coalesce(c.user_identifier, ''),
     session_id: c.session_id, role: m.role, at: m.timestamp.epochSeconds,
-    tags: cut[0], speaker: cut[1], start: piece[0], text: piece[1], terms: piece[2]
+    tags: cut[0], speaker: cut[1], start: piece[0], text: piece[1], terms: piece[2],
+    is_call: piece[3]
 })"""
 """Cypher that makes `p` of one `piece` of the `cut` of the message `m`, in the Conversation `c`."""
 
@@ -34,8 +35,8 @@ class Cut(NamedTuple):
 
     tags: str
     speaker: str | None
-    passages: list[tuple[int, str, str]]
-    """The start, text and terms of each."""
+    passages: list[tuple[int, str, str, bool | None]]
+    """The start, text and terms of each, and whether it is of tool calls, which get no vector."""
 
 
 class Unembedded(NamedTuple):
@@ -44,9 +45,13 @@ class Unembedded(NamedTuple):
     text: str
 
 
+def wants_vector(space: Space, passage: str = "p") -> str:
+    return f"{passage}.{space.vector_property} IS NULL AND {passage}.is_call IS NULL"
+
+
 def lacks_vector(space: Space) -> str:
-    """Whether a passage of the message `m` has no vector."""
-    return f"EXISTS {{ (m)-[:HAS_PASSAGE]->(q) WHERE q.{space.vector_property} IS NULL }}"
+    """Whether a passage of the message `m` wants a vector."""
+    return f"EXISTS {{ (m)-[:HAS_PASSAGE]->(q) WHERE {wants_vector(space, 'q')} }}"
 
 
 async def write(store: Store, batch: Sequence[Claimed], cuts: Sequence[Cut]) -> None:
@@ -57,7 +62,7 @@ async def write(store: Store, batch: Sequence[Claimed], cuts: Sequence[Cut]) -> 
         FOREACH (p IN existing | SET p.owner = coalesce(c.user_identifier, ''), p.tags = cut[0])
         WITH * WHERE size(existing) = 0 AND size(cut[2]) > 0
         FOREACH (piece IN cut[2] | {CREATE})
-        WITH m WHERE m.skip_embedding IS NULL
+        WITH m WHERE m.skip_embedding IS NULL AND m.blank IS NULL
         SET {marks.queued("embedding", "m.keywords_due")}""",
         groups=marks.leased(batch, [list(cut) for cut in cuts]),
     )
@@ -68,7 +73,7 @@ async def unembedded(
 ) -> list[Unembedded]:
     [(rows,)] = await store.read(
         f"""UNWIND $ids AS id MATCH (m:Message {{id: id}})-[:HAS_PASSAGE]->(p)
-        WHERE m.tenant = $tenant AND p.{space.vector_property} IS NULL
+        WHERE m.tenant = $tenant AND {wants_vector(space)}
         WITH id, p ORDER BY p.start LIMIT $limit
         RETURN collect([p.id, id, p.text])""",
         ids=ids,

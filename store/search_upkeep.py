@@ -17,6 +17,9 @@ async def after_update(transaction: Store, old: Message, new: Message) -> None:
         change = f"""{passages.DELETE}
             SET {", ".join(map(marks.unmarked, marks.STAGES))}
             SET m += {{{pending.marks("m")}}}"""
+    elif old.tool_calls != new.tool_calls:
+        change = f"""{passages.DELETE}
+            SET {marks.unmarked("embedding")}, {marks.queued("keywords")}"""
     elif old.metadata != new.metadata:
         change = f"SET {marks.queued('keywords')}"
     else:

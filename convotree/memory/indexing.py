@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 
-from convotree.memory.passages import passage_spans
+from convotree.memory.passages import calls_text, passage_spans
 from convotree.memory.question import speaker_key
 from convotree.memory.stages import Stage
 from convotree.memory.terms import terms
@@ -81,11 +81,16 @@ async def _index_keywords(store: Store, batch: Sequence[Claimed]) -> None:
 
 async def cut(tenant: str, owner: str | None, message: Claimed | Message) -> Cut:
     pieces = []
-    for start, end in passage_spans(message.content):
-        text = message.content[start:end]
-        pieces.append((start, text, " ".join(terms(text))))
-        # A thread would hold the interpreter for milliseconds at a time. This gives way sooner.
-        await asyncio.sleep(0)
+    parts = [
+        (0, message.content, None),
+        (len(message.content), calls_text(message.tool_calls), True),
+    ]
+    for offset, whole, is_call in parts:
+        for start, end in passage_spans(whole):
+            text = whole[start:end]
+            pieces.append((offset + start, text, " ".join(terms(text)), is_call))
+            # A thread would hold the interpreter for milliseconds at a time. This gives way sooner.
+            await asyncio.sleep(0)
     is_person = message.name and message.role is not Role.TOOL
     speaker = speaker_key(message.name[:200]) if message.name and is_person else None
     tags = [

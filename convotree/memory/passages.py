@@ -1,9 +1,11 @@
 """Cutting a message into passages, and finding the part of one to show."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from convotree.memory.terms import terms
+from convotree.records import ToolCall
 
 # About the 256 tokens that the local model reads. Bytes follow tokens across scripts better
 # than characters do.
@@ -13,6 +15,16 @@ _OVERLAP_SHARE = 8
 _BREAKS = (re.compile(r"\n|[.!?]\s|[\u3002\uff01\uff1f]"), re.compile(r"\s"), re.compile(r"\W"))
 _TEXT = re.compile(r"\S")
 _PIECES = re.compile(r"[\u3000-\U0010ffff]{1,2}|[^\s\u3000-\U0010ffff]{1,100}")
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+
+
+def calls_text(calls: Sequence[ToolCall]) -> str:
+    """A line for each. JSON's escapes are undone, since they would hide the words beside them."""
+
+    def unescaped(found: re.Match[str]) -> str:
+        return str.encode(json.loads(f'"{found[0]}"'), errors="replace").decode()
+
+    return "\n".join(f"{c.name} {_JSON_ESCAPES.sub(unescaped, c.arguments)}" for c in calls)
 
 
 def passage_spans(content: str) -> Iterator[tuple[int, int]]:

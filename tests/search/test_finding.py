@@ -1,10 +1,15 @@
 """What a search finds, with the real local model."""
 
+import json
+
 import numpy as np
 import pytest
 
-from tests.support.searching import MODES, SEARCH, embedding, found, indexed, say, search
+from tests.support.searching import GENERATE, MODES, SEARCH, embedding, found, indexed, say, search
 
+UPDATE = (
+    "mutation($id: ID!, $patch: MessagePatch!) { updateMessage(id: $id, patch: $patch) { id } }"
+)
 SMALL_TALK = [
     "The weather has been lovely all week.",
     "Could you summarize the quarterly report for me?",
@@ -123,17 +128,14 @@ def test_the_index_follows_edits_streams_deletes_and_owners(api, cypher):
         api, "s", "a red apple", "a green pear", {"content": "a ripe", "status": "STREAMING"}
     )
     assert found(api, "ripe", mode="KEYWORD") == []
-    update = (
-        "mutation($id: ID!, $patch: MessagePatch!) { updateMessage(id: $id, patch: $patch) { id } }"
-    )
     before = embedding(api, edited)
-    api.run(update, id=edited, patch={"content": "a yellow banana"})
-    api.run(update, id=streamed, patch={"status": "COMPLETE"})
+    api.run(UPDATE, id=edited, patch={"content": "a yellow banana"})
+    api.run(UPDATE, id=streamed, patch={"status": "COMPLETE"})
     api.run("mutation($id: ID!) { deleteMessage(id: $id) }", id=deleted)
     assert found(api, "apple pear", mode="KEYWORD") == []
     assert embedding(api, edited) not in (None, before)
 
-    api.run(update, id=edited, patch={"metadata": {"vote": "down"}})
+    api.run(UPDATE, id=edited, patch={"metadata": {"vote": "down"}})
     api.run('mutation { upsertSession(id: "s", userId: "ada") { id } }')
     for mode in MODES:
         assert set(found(api, "ripe banana", mode=mode, userId="ada")) == {
@@ -146,6 +148,34 @@ def test_the_index_follows_edits_streams_deletes_and_owners(api, cypher):
 
     api.run('mutation { clearSession(id: "s") }')
     assert cypher("MATCH (p:Passage) RETURN count(p)") == [[0]]
+
+
+def test_tool_calls_are_found_by_their_words_and_not_embedded(cohere, remote):
+    def call(name, /, **arguments):
+        return [{"id": "1", "name": name, "arguments": json.dumps(arguments)}]
+
+    def hits(query, mode="KEYWORD"):
+        return [hit["message"]["id"] for hit in search(remote, query, mode=mode)["hits"]]
+
+    booking = call("book_flight", note="aisle\nseat", name="田中", broken="\ud800")
+    [silent, spoken] = say(
+        remote,
+        "s",
+        {"role": "ASSISTANT", "content": "", "toolCalls": booking},
+        {"role": "ASSISTANT", "content": "One moment", "toolCalls": call("getWeather", at="Oslo")},
+    )
+    for query in ("book_flight", "flights", "seat", "田中"):
+        assert hits(query) == [silent], query
+    assert hits("weather") == hits("moment") == [spoken]
+    assert hits("book_flight", "HYBRID")[0] == silent
+    assert search(remote, "Oslo")["hits"][0]["snippet"] == 'getWeather {"at": "Oslo"}'
+
+    remote.run(UPDATE, id=spoken, patch={"toolCalls": call("getWeather", at="Lima")})
+    assert (hits("Oslo"), hits("Lima")) == ([], [spoken])
+    assert embedding(remote, spoken)
+    assert (embedding(remote, silent), remote.run(GENERATE)["total"]) == (None, 0)
+    sent = [body for body in cohere.requests["embed"] if body["input_type"] == "search_document"]
+    assert {text for body in sent for text in body["texts"]} == {"One moment"}
 
 
 @pytest.mark.parametrize(
