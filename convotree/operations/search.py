@@ -13,13 +13,13 @@ from convotree.errors import BadInputError
 from convotree.filters import parse_filter
 from convotree.inputs import checked_timestamp, utf8_size
 from convotree.memory import ranking
-from convotree.memory.indexing import embedder_of, ready_space
 from convotree.memory.passages import snippet
 from convotree.memory.patience import Polling
 from convotree.memory.question import Question, possible_speakers, understand
 from convotree.memory.ranking import Ranked
 from convotree.models.protocols import ModelError, Reranker, Vector
 from convotree.operations.jobs import workers
+from convotree.operations.query_vectors import QueryVectors, for_model
 from convotree.operations.runtime import Caller
 from convotree.records import Branches, Message, Role
 from convotree.store import backlog, candidates, messages, readiness
@@ -31,7 +31,6 @@ from convotree.store.spaces import Space
 
 _CANDIDATES = 100
 _RERANKED = 50
-_MODEL_QUERY_LENGTH = 4000
 _HYBRID_MODEL_SECONDS = 5
 _MAX_SPEAKERS = 3
 
@@ -129,6 +128,7 @@ class _Search:
             for_ranking=request.mode is not SearchMode.SEMANTIC,
             with_neighbours=request.mode is SearchMode.HYBRID,
         )
+        self._vectors = QueryVectors(caller.runtime)
         self._embedded: tuple[Space, Vector] | None = None
         self._warning: str | None = None
 
@@ -136,9 +136,14 @@ class _Search:
         request = self._request
         is_semantic = request.mode is SearchMode.SEMANTIC
         names = [] if is_semantic else possible_speakers(request.query)
+        question = understand(request.query, ())
+        if request.mode is not SearchMode.KEYWORD:
+            self._vectors.begin(request.query if is_semantic else question.meaning)
+        # No lookup may begin before this has answered, or it could miss what is indexed meanwhile.
         ready = await self._wait_for_indexing(names)
         self._demand = self._demand._replace(among_tenants=ready.has_other_tenants)
-        question = understand(request.query, await self._speakers(names, ready.speaker))
+        if ready.speaker:
+            question = understand(request.query, await self._speakers(names, ready.speaker))
         if is_semantic:
             ranked = ranking.by_similarity(await self._nearest(request.query, ready.space))
             term_weights = question.weights
@@ -214,16 +219,7 @@ class _Search:
     async def _nearest(
         self, text: str, space: Space | None, model_seconds: float | None = None
     ) -> list[Candidate]:
-        models = self._runtime.models
-        try:
-            async with asyncio.timeout(model_seconds):
-                if space is None or space.dimensions is None:
-                    space, _ = await ready_space(self._store.database, models)
-                embedder = await embedder_of(space, models)
-                vector = await embedder.embed_query(text.strip()[:_MODEL_QUERY_LENGTH])
-        except TimeoutError:
-            raise ModelError("The embedding model did not answer in time.") from None
-        self._embedded = space, vector
+        space, vector = self._embedded = await self._vectors.of(text, space, model_seconds)
         floor = self._request.min_score
         return await candidates.nearest(
             self._store, self._selection, space, vector, floor, self._demand
@@ -241,7 +237,7 @@ class _Search:
 async def _rerank(reranker: Reranker, query: str, ranked: list[Ranked]) -> None:
     if ranked:
         texts = [hit.passage.text for hit in ranked]
-        scores = await reranker.rerank(query.strip()[:_MODEL_QUERY_LENGTH], texts)
+        scores = await reranker.rerank(for_model(query), texts)
         for hit, score in zip(ranked, scores, strict=True):
             hit.score = score
         ranked.sort(key=lambda hit: -hit.score)
