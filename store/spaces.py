@@ -150,5 +150,5 @@ async def complete_switch(database: Database, space: Space) -> bool:
 async def drop_older_indexes(database: Database, space: Space) -> None:
     for (name,) in await _run(database, "SHOW VECTOR INDEXES YIELD name"):
         ours = re.fullmatch(rf"convotree_{VECTOR_PREFIX}(\d+)_\d+", name)
-        if ours and int(ours[1]) <= space.generation and name != space.index:
+        if ours and int(ours[1]) < space.generation:
             await _run(database, f"DROP INDEX {name} IF EXISTS")

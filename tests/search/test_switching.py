@@ -68,7 +68,7 @@ def test_a_switch_at_equal_width_can_be_cancelled_and_goes_on_where_it_was(
     assert np.allclose(embedding(remote, ids[7]), vector_of(NOTES[7], 256, NEWER))
     assert found(remote, NOTES[7], mode="SEMANTIC")[0] == NOTES[7]
     assert cypher(VECTOR_COUNTS) == [[1, 150]]
-    assert len(cypher("SHOW VECTOR INDEXES WHERE name STARTS WITH 'convotree'")) == 1
+    assert cypher("SHOW VECTOR INDEXES WHERE name STARTS WITH 'convotree_vector_1_'") == []
 
 
 def test_what_is_written_during_a_switch_gets_the_new_model(remote, cohere, command, cypher):
