@@ -66,7 +66,7 @@ class Demand(NamedTuple):
     with_neighbours: bool = False
     """Add the turns beside the best hits: an answer may share nothing with its question."""
     among_tenants: bool = True
-    """False spares the vector index a filter that costs time for each passage, and passes all."""
+    """False spares the indexes a filter that would pass all, and cost most of a large search."""
 
 
 class _Source(NamedTuple):
@@ -99,7 +99,8 @@ async def matching(
     """The best passages for one of the `keyword_queries`."""
 
     def source(options: dict[str, int]) -> _Source:
-        parameters = {"lucene": f"{selection.lucene(store.tenant)} {query}", "options": options}
+        within = selection.lucene(store.tenant, demand.among_tenants)
+        parameters = {"lucene": f"{within} {query}", "options": options}
         return _Source(f"{KEYWORD_HITS} YIELD node AS p, score", parameters, False)
 
     found, is_enough = await _first_try(

@@ -127,8 +127,3 @@ async def first_vectors(
     )
     vectors = {key: vector for key, _, vector in rows if vector}
     return vectors, [key for key, is_pending, vector in rows if is_pending and not vector]
-
-
-async def message_vectors(store: Store, ids: Sequence[str]) -> dict[str, list[float]]:
-    """The stored vectors, of unit length, of those messages that have one."""
-    return (await first_vectors(store, ids))[0]

@@ -42,11 +42,11 @@ class Selection:
             "fragments": self.metadata.fragments()[:8] if self.metadata else [],
         }
 
-    def lucene(self, tenant: str) -> str:
+    def lucene(self, tenant: str, among_tenants: bool = True) -> str:
         """Clauses that narrow the keyword index to these messages, and add nothing to a score."""
         narrowing = {"session": self.session_id, "user": self.user_id}
         required = [[tag(kind, tenant, key)] for kind, key in narrowing.items() if key]
-        required = required or [[tag("tenant", tenant)]]
+        required += [[tag("tenant", tenant)]] if among_tenants and not required else []
         required += [list({role.value for role in self.roles})] if self.roles else []
         required += required_tags(self.metadata) if self.metadata else []
         return " ".join(f"+tags:({' '.join(tags)})^0" for tags in required)

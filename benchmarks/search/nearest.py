@@ -41,7 +41,7 @@ async def stored_vectors(runtime: Runtime, count: int) -> tuple[np.ndarray, np.n
     store = runtime.caller(runtime.settings.default_tenant).store
     ids, pages, after = [], [], None
     while page := await message_lists.page(store, Selection(), 2000, after):
-        vectors = await passages.message_vectors(store, list(page))
+        vectors, _ = await passages.first_vectors(store, list(page))
         ids += vectors
         pages.append(np.array(list(vectors.values()), np.float32))
         *_, after = page.values()
