@@ -1,0 +1,82 @@
+import argparse
+import asyncio
+import os
+import shutil
+import signal
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import uvloop
+
+from benchmarks import growth
+from benchmarks.growth.filling import fill
+from benchmarks.growth.sizes import Size, compare, header, memory_with_models
+from benchmarks.search.serving import note
+from benchmarks.speed.convotree_side import convotree_server
+from benchmarks.speed.graphql_side import GraphQLSide
+from benchmarks.speed.workload import ROWS, SESSION_SIZE, Workload, read_turns
+from convotree import Settings
+from convotree.operations.runtime import open_runtime
+
+TIMED_ROWS = [row for row in ROWS if row.group != "import"]
+# Neo4j gathers up to a gigabyte of vectors on its heap when it builds an index in one go.
+FILLING_HEAP = "4g"
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = sorted({row.group for row in TIMED_ROWS}) + [row.name for row in TIMED_ROWS]
+    parser = argparse.ArgumentParser(
+        description=growth.__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("data", type=Path, help="JSON or JSON Lines with real turns under `text` or `content`")
+    add("--folder", type=Path, default=Path("build/growth"), help="keeps the filled databases")
+    add("--rows", nargs="+", choices=names, metavar="ROW", help=f"any of {', '.join(names)}")
+    add("--sessions", type=int, nargs=2, default=[1000, 19_800], help="sessions of 50 in each")
+    add("--long", type=int, default=10_000, help="messages in the one long session")
+    add("--rounds", type=int, default=5, help="turns that each database takes at a row")
+    add("--seconds", type=float, default=0.6, help="the length of a turn")
+    return parser.parse_args()
+
+
+@asynccontextmanager
+async def serving_copy(folder: Path) -> AsyncIterator[GraphQLSide]:
+    """The appends would leave a kept database larger after each run."""
+    with TemporaryDirectory(prefix="copy-", dir=folder.parent) as copy:
+        await asyncio.to_thread(shutil.copytree, folder, copy, dirs_exist_ok=True)
+        os.sync()
+        async with convotree_server(Path(copy)) as server:
+            yield server
+
+
+async def main(options: argparse.Namespace) -> None:
+    rows = [r for r in TIMED_ROWS if not options.rows or {r.name, r.group} & {*options.rows}]
+    turns = read_turns(options.data)
+    if not turns:
+        sys.exit(f"{options.data} holds no `text` or `content` strings.")
+    async with AsyncExitStack() as stack:
+        sizes = []
+        for sessions in options.sessions:
+            workload = Workload(turns, sessions, options.long)
+            folder = options.folder.resolve() / f"{sessions}-and-{options.long}"
+            if not (filled := folder / "filled").exists():
+                settings = Settings(data_dir=folder, neo4j_heap=FILLING_HEAP)
+                async with open_runtime(settings.model_copy(update={"neo4j_uri": None})) as runtime:
+                    await fill(runtime, turns, workload.sessions, options.long)
+                filled.touch()
+            messages = sessions * SESSION_SIZE + options.long
+            note(f"Starting a server on {messages:,} messages")
+            server = await stack.enter_async_context(serving_copy(folder))
+            sizes.append(Size(messages, server, workload, options.seconds))
+        print(header(sizes))
+        for row in rows:
+            print(await compare(row, sizes, options.rounds), flush=True)
+        print(await memory_with_models(sizes[-1].server))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    uvloop.run(main(parse_arguments()))
