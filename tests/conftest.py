@@ -17,6 +17,7 @@ from convotree.localdb import provide_database
 from convotree.settings.database import DatabaseSettings
 from tests.support.api import hosted
 from tests.support.keys import keys  # noqa: F401
+from tests.support.servers import variables_for
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -95,12 +96,7 @@ def tenant():
 @pytest.fixture
 def environment(address, tenant):
     """The variables that point a command at the test's database and tenant."""
-    return {
-        "NEO4J_URI": address.uri,
-        "NEO4J_USERNAME": address.username,
-        "NEO4J_PASSWORD": address.password,
-        "CONVOTREE_DEFAULT_TENANT": tenant,
-    }
+    return variables_for(address, tenant)
 
 
 @pytest.fixture
