@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from urllib.parse import urlsplit
 
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from convotree.errors import (
     ConvotreeError,
-    ForbiddenError,
     SetupError,
     UnauthenticatedError,
     UnavailableError,
@@ -20,6 +17,7 @@ from convotree.operations.runtime import Caller, Runtime
 from convotree.server.capacity import Capacities, Loan
 from convotree.server.credentials import Credential
 from convotree.server.keyring import Keyring
+from convotree.server.locality import check_local
 from convotree.server.rates import RateLimitedError, Rates
 from convotree.server.responses import refusal
 from convotree.settings.access import is_loopback
@@ -158,7 +156,7 @@ class Guard:
         visit = scope[_VISIT] = _Visit(gate, headers.get(b"authorization", b"").decode("latin-1"))
         is_public = scope["type"] == "http" and self._is_public(scope)
         if gate.keyring.is_open:
-            _check_local(scope, headers, gate.runtime.settings.cors_origins, is_public)
+            check_local(scope, headers, gate.runtime.settings.cors_origins, is_public)
         if scope["type"] == "websocket":
             visit.borrow(is_stream=True)
         elif not is_public:
@@ -197,31 +195,3 @@ def turned_away(error: ConvotreeError) -> Response:
         case UnauthenticatedError():
             return refusal(error, headers={"WWW-Authenticate": "Bearer"})
     return refusal(error)
-
-
-def _check_local(
-    scope: Scope, headers: dict[bytes, bytes], origins: tuple[str, ...], is_public: bool
-) -> None:
-    """Without a key, neither another machine nor a page from an unlisted site may get in."""
-    host = headers.get(b"host", b"").decode("latin-1")
-    if not _names_loopback(host) or (scope.get("client") and not is_loopback(scope["client"][0])):
-        raise ForbiddenError("Without a key, this server answers only at localhost.")
-    if b"origin" in headers:
-        origin = headers[b"origin"].decode("latin-1")
-        is_foreign = origin.partition("://")[2] != host and origin not in origins
-    else:
-        # A link or an image sends no Origin, yet could run a query or start an export.
-        is_foreign = not is_public and headers.get(b"sec-fetch-site", b"").endswith(b"-site")
-    if is_foreign:
-        raise ForbiddenError(
-            "Without a key, this server answers a page from another origin only if"
-            " CONVOTREE_CORS_ORIGINS names it."
-        )
-
-
-@lru_cache(maxsize=16)
-def _names_loopback(host: str) -> bool:
-    try:
-        return is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        return False

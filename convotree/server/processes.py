@@ -67,10 +67,18 @@ def run(settings: Settings, listener: socket.socket, workers: int) -> None:
         return
     with TemporaryDirectory(prefix="convotree-metrics-") as folder:
         os.environ.setdefault(METRICS_FOLDER, folder)
-        supervisor = Multiprocess(config, [listener])
+        supervisor = _Supervisor(config, [listener])
         supervisor.run()
     if any(worker.exitcode == uvicorn.config.STARTUP_FAILURE for worker in supervisor.processes):
         raise SetupError("A server process could not start: see the log above.")
+
+
+class _Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        """While its copy of the socket is open, new clients wait for workers that have left."""
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
 
 
 def worker_app() -> Starlette:

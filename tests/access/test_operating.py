@@ -1,13 +1,16 @@
 """What an operator sees: metrics, traces, the log, and how processes start and stop."""
 
+import errno
 import json
 import logging
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import httpx
 import psutil
+import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.applications import Starlette
@@ -127,7 +130,15 @@ def test_serve_refuses_a_public_address_without_a_key_and_a_port_in_use(command)
     assert refused.stderr.startswith(f"convotree: Cannot listen on 127.0.0.1, port {port}")
 
 
-def test_sigterm_finishes_what_is_in_flight_and_flushes_the_traces(environment, driver, tenant):
+def refuses_connections(server):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", urlsplit(server.url).port)) == errno.ECONNREFUSED
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_finishes_what_is_in_flight_and_flushes_the_traces(
+    environment, driver, tenant, workers
+):
     spans, exported = [], bytearray()
 
     async def collect(request):
@@ -142,7 +153,11 @@ def test_sigterm_finishes_what_is_in_flight_and_flushes_the_traces(environment, 
             "CONVOTREE_LOG_REQUESTS": "true",
             "OTEL_EXPORTER_OTLP_ENDPOINT": url,
         }
-        with Server(variables) as server, ThreadPoolExecutor() as pool, driver.session() as session:
+        with (
+            Server(variables, workers=workers) as server,
+            ThreadPoolExecutor() as pool,
+            driver.session() as session,
+        ):
             api = server.wait_until_ready().client()
             with api.http, session.begin_transaction() as blocker:
                 api.http.headers["traceparent"] = f"00-{TRACE_ID}-b7ad6b7169203331-01"
@@ -152,7 +167,7 @@ def test_sigterm_finishes_what_is_in_flight_and_flushes_the_traces(environment, 
                 eventually(lambda: total(api, "requests_in_progress") == 2)
 
                 server.process.send_signal(signal.SIGTERM)
-                eventually(lambda: not server.is_listening())
+                eventually(lambda: refuses_connections(server))
                 assert not in_flight.done()
                 blocker.rollback()
                 assert len(in_flight.result()) == 1
