@@ -30,6 +30,21 @@ SET_SPELLINGS = """SET e.name = spellings[0], e.canonical_name = spellings[0],
 SPELLINGS = "[e.name] + coalesce(e.aliases, [])"
 COUNT_MENTIONS = "SET e.mention_count = COUNT { (e)<-[:MENTIONS]-() }"
 
+_FEW_MENTIONS = 30
+# Each relation `r` that a message in `$kept` may have stated. Ours join two entities that it
+# names, which spares reading all of a hub's. The library's may lead anywhere.
+_STATED = f"""UNWIND keys($kept) AS id MATCH (m:Message {{id: id}})
+    WITH m, [(m)-[said:MENTIONS]->() | said.spellings IS NOT NULL] AS are_ours
+    WITH m, size(are_ours) <= {_FEW_MENTIONS} AND NOT false IN are_ours AS by_pairs
+    MATCH (m)-[:MENTIONS]->(a:Entity) WHERE a.tenant = $tenant
+    UNWIND CASE WHEN by_pairs THEN [(m)-[:MENTIONS]->(b) WHERE b <> a | b] ELSE [null] END AS b
+    WITH DISTINCT a, b
+    CALL (a, b) {{
+        MATCH (a)-[r:RELATED_TO]->(b) RETURN r
+        UNION ALL WITH a WHERE b IS NULL MATCH (a)-[r:RELATED_TO]-() RETURN r
+    }}
+    RETURN DISTINCT r"""
+
 
 class Removed(NamedTuple):
     entities: int = 0
@@ -106,21 +121,8 @@ async def retract(transaction: Store, kept: Mapping[str, object], keep_entities:
     if not kept:
         return Removed()
     [(relations, entity_ids)] = await transaction.write(
-        """CALL () {
-            UNWIND keys($kept) AS id MATCH (:Message {id: id})-[said:MENTIONS]->(e:Entity)
-            WHERE e.tenant = $tenant
-            WITH id, collect(e) AS named, count(said.spellings) < count(*) AS is_adopted
-            UNWIND named AS e RETURN collect(DISTINCT e) AS entities,
-                collect(DISTINCT CASE WHEN is_adopted THEN e END) AS adopted,
-                collect(DISTINCT CASE WHEN NOT is_adopted THEN [e, named] END) AS together
-        }
-        CALL (adopted, together) {
-            // We relate only what one message names. The library's relations may lead anywhere.
-            CALL (adopted, together) {
-                UNWIND together AS group UNWIND group[1] AS b WITH group[0] AS a, b
-                MATCH (a)-[r:RELATED_TO]->(b) RETURN r
-                UNION UNWIND adopted AS e MATCH (e)-[r:RELATED_TO]-() RETURN r
-            }
+        f"""CALL () {{
+            CALL () {{ {_STATED} }}
             WITH r, startNode(r).id AS a, endNode(r).id AS b
             WITH r, [id IN r.source_message_ids WHERE $kept[id] IS NULL OR (
                 a IN $kept[id][0] AND b IN $kept[id][0]
@@ -129,12 +131,13 @@ async def retract(transaction: Store, kept: Mapping[str, object], keep_entities:
             WHERE size(ids) < size(r.source_message_ids)
             SET r.source_message_ids = ids, r.support = size(ids), r.evidence = []
             WITH r WHERE r.support = 0 DELETE r RETURN count(*) AS relations
-        }
-        CALL () {
-            UNWIND keys($kept) AS id MATCH (:Message {id: id})-[said:MENTIONS]->(e)
-            WHERE NOT e.id IN $kept[id][0] DELETE said
-        }
-        RETURN relations, [e IN entities | e.id]""",
+        }}
+        CALL () {{
+            UNWIND keys($kept) AS id MATCH (:Message {{id: id}})-[said:MENTIONS]->(e)
+            FOREACH (_ IN CASE WHEN NOT e.id IN $kept[id][0] THEN [1] END | DELETE said)
+            RETURN collect(DISTINCT CASE WHEN e.tenant = $tenant THEN e.id END) AS entity_ids
+        }}
+        RETURN relations, entity_ids""",
         kept=kept,
     )
     entities, dependent = await _recount(transaction, entity_ids, keep_entities)

@@ -126,13 +126,12 @@ async def openings(store: Store, branches: Sequence[Branch]) -> list[list[tuple[
 
 
 async def key_entities(store: Store, session: Session, span: tuple[int, int]) -> KeyEntities:
+    # Not collected once for both: Neo4j would count that list again for each entity that it sorts.
+    covered = f"{ACTIVE} AND m.sequence >= $span[0] AND m.sequence <= $span[1]"
     rows = await store.read(
         f"""MATCH (c:Conversation {{id: $id}}) WHERE {VISIBLE}
-        WITH COLLECT {{
-            {ACTIVE} AND m.sequence >= $span[0] AND m.sequence <= $span[1] RETURN m
-        }} AS covered
-        RETURN size([m IN covered WHERE m.entities_due IS NOT NULL]), COLLECT {{
-            UNWIND covered AS m MATCH (m)-[:MENTIONS]->(e)
+        RETURN COUNT {{ {covered} AND m.entities_due IS NOT NULL }}, COLLECT {{
+            {covered} MATCH (m)-[:MENTIONS]->(e)
             WITH e, count(*) AS mentions WHERE {ENTITY_VISIBLE}
             RETURN [e.id, e.name] ORDER BY mentions DESC, e.name LIMIT {_KEY_ENTITIES}
         }}""",
