@@ -52,7 +52,7 @@ def watching(server):
 
 
 def try_case(server, api, case, clients=1, send=limit_cases.post):
-    """A crowd may be thinned with UNAVAILABLE, but not turned away altogether."""
+    """A crowd may be thinned for want of room or of time, but not turned away altogether."""
     body, process = case.body().encode(), psutil.Process(server.process.pid)
     busy_before = sum(process.cpu_times()[:2])
     with watching(server) as seen, ThreadPoolExecutor(clients) as pool:
@@ -74,7 +74,8 @@ def try_case(server, api, case, clients=1, send=limit_cases.post):
 
 
 def _is_shed(errors):
-    return any("CONVOTREE_MAX_CONCURRENT_" in error["message"] for error in errors)
+    causes = ("CONVOTREE_MAX_CONCURRENT_", "CONVOTREE_MAX_REQUEST_SECONDS")
+    return any(cause in error["message"] for error in errors for cause in causes)
 
 
 def measure(address, arguments):
@@ -90,6 +91,7 @@ def measure(address, arguments):
     ]
     with Server(variables) as server:
         api = server.wait_until_ready().client()
+        api.http.timeout = None
         psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_DATA, [arguments.memory * MIB] * 2)
         limit_cases.plant(api, limits)
         print("| Limit | Request | Outcome | Seconds | Processor | Others waited | Peak MiB |")

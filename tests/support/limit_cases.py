@@ -46,7 +46,7 @@ def post(api, body):
 def send_over_socket(api, body):
     with open_socket(api, compression=None, ping_interval=None) as socket:
         socket.send(id="", type="subscribe", payload=json.loads(body))
-        reply = socket.receive()
+        reply = socket.receive(seconds=None)
     return reply["payload"] if reply["type"] == "error" else reply["payload"].get("errors", [])
 
 

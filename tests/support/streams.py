@@ -63,9 +63,9 @@ class Socket:
     def send(self, **message):
         self.connection.send(json.dumps(message))
 
-    def receive(self):
+    def receive(self, seconds=PATIENCE):
         try:
-            return json.loads(self.connection.recv(PATIENCE))
+            return json.loads(self.connection.recv(seconds))
         except ConnectionClosed as closed:
             frame = closed.rcvd
             raise StreamEndedError(*(frame.code, frame.reason) if frame else ["dropped"]) from None
