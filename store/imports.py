@@ -104,6 +104,8 @@ async def create(store: Store, trees: Sequence[NewTree]) -> set[str]:
     """The ids of the sessions made. One that exists is left as it is."""
     rows = await asyncio.to_thread(_tree_rows, trees)
     [(created,)] = await store.write(_CREATE, rows=rows, now=now())
+    # The driver leaves its parameters in a cycle, where they would wait for the collector.
+    rows.clear()
     await notices.post(store, created)
     return set(created)
 
@@ -112,6 +114,7 @@ async def extend(
     transaction: Store, session: Session, drafts: Sequence[Draft], mark: ImportMark
 ) -> None:
     """Add messages to a locked session, none of them on the active branch."""
+    row = await asyncio.to_thread(_messages_row, drafts, mark, {})
     await transaction.write(
         f"""MATCH (c:Conversation {{id: $conversation_id}})
         WITH c, $row AS row, {NEXT_TICK} AS tick
@@ -120,9 +123,10 @@ async def extend(
         MATCH (parent:Message {{id: graft[0]}}) WITH parent, added[graft[1]] AS child
         CREATE (parent)-[:NEXT_MESSAGE]->(child)""",
         conversation_id=session.conversation_id,
-        row=await asyncio.to_thread(_messages_row, drafts, mark, {}),
+        row=row,
         now=now(),
     )
+    row.clear()
 
 
 async def set_heading(
