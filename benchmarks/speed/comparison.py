@@ -57,9 +57,8 @@ class Comparison:
         return Counter({name: sum(p.cpu_times()[:2]) for name, p in self.processes.items()})
 
     async def _warm_up(self, row: Row, sides: Mapping[str, Side]) -> None:
-        is_import = row.operation == "import"
         seconds = self.seconds * WARM_UP_ROUNDS
-        calls = self._calls(row, seconds)[: 100 if is_import else None]
+        calls = self._calls(row, seconds)
         await self._add_vectors(calls)
         for side in sides.values():
             await self._round(side, row, calls, seconds)

@@ -13,7 +13,8 @@ from convotree.localdb.releases import RELEASES, fetch_jars, find_java
 from convotree.settings.database import DatabaseSettings
 
 JAVA_OPTIONS = (
-    "-XX:+UseG1GC",
+    # Under heavy writes, G1's own threads take a fifth of the processor.
+    "-XX:+UseParallelGC",
     # Better restarted by the supervisor than left half alive.
     "-XX:+ExitOnOutOfMemoryError",
     "--add-modules=jdk.incubator.vector",
@@ -37,6 +38,8 @@ CONFIGURATION = (
     "dbms.security.auth_enabled=true",
     "dbms.usage_report.enabled=false",
     "db.tx_log.preallocate=false",
+    # Sampling reads a whole index, by default each time that a twentieth of it has changed.
+    "db.index_sampling.update_percentage=50",
     # Otherwise a statement is planned again, in up to half a second, for each size of parameter.
     "internal.cypher.use_parameter_size=false",
 )
