@@ -1,4 +1,5 @@
-"""How much of the exact top 10 a SEMANTIC search returns, among many real embeddings."""
+"""Among many real embeddings: how much of the exact top 10 a SEMANTIC search returns, and whether
+a filter that only three messages pass returns those three."""
 
 import argparse
 import random
@@ -10,7 +11,8 @@ from time import perf_counter
 import numpy as np
 import uvloop
 
-from benchmarks.search.serving import serving, store_once, top_ten, until_indexed
+from benchmarks.search.serving import MODES, serving, store_once, top_ten, until_indexed
+from benchmarks.speed.graphql_side import GraphQLSide
 from benchmarks.speed.workload import read_turns
 from convotree import Settings
 from convotree.models.catalog import DEFAULT_LOCAL_MODEL
@@ -50,6 +52,23 @@ async def stored_vectors(runtime: Runtime, count: int) -> tuple[np.ndarray, np.n
     return np.array(ids), np.concatenate(pages)
 
 
+async def find_three(server: GraphQLSide, contents: list[str]) -> None:
+    """The query is a word that thousands hold, and the three are the longest that do."""
+    holders = [n for n, text in enumerate(contents) if "the" in text.split()]
+    longest = sorted(holders, key=lambda n: len(contents[n].split()))[-3:]
+    filters = {
+        "$in": ({"$in": longest}, longest, MODES),
+        "a range": ({"$gte": 7, "$lt": 10}, [7, 8, 9], ("HYBRID", "SEMANTIC")),
+    }
+    for name, (condition, expected, modes) in filters.items():
+        for mode in modes:
+            started = perf_counter()
+            hits = await top_ten(server, "the", mode, metadata={"n": condition})
+            if sorted(int(hit["externalId"]) for hit in hits) != sorted(expected):
+                raise RuntimeError(f"{mode} with {name} did not return the three that pass.")
+            print(f"{mode} with {name}: all three, in {perf_counter() - started:.2f} s")
+
+
 async def main(options: argparse.Namespace) -> None:
     texts = distinct_texts(options.data, options.messages + options.queries)
     queries, contents = texts[: options.queries], texts[options.queries :]
@@ -58,8 +77,8 @@ async def main(options: argparse.Namespace) -> None:
         if not (stored := options.folder / "stored").exists():
             for start in range(0, len(contents), SESSION_SIZE):
                 messages = [
-                    {"role": "USER", "content": text, "externalId": str(number)}
-                    for number, text in enumerate(contents[start : start + SESSION_SIZE])
+                    {"role": "USER", "content": text, "externalId": str(n), "metadata": {"n": n}}
+                    for n, text in enumerate(contents[start : start + SESSION_SIZE], start)
                 ]
                 await store_once(server, f"session-{start}", messages)
             stored.touch()
@@ -75,10 +94,11 @@ async def main(options: argparse.Namespace) -> None:
             hits = await top_ten(server, query, "SEMANTIC")
             seconds.append(perf_counter() - started)
             shares.append(len(exact & {hit["id"] for hit in hits}) / 10)
-    print(
-        f"{len(ids):,} messages, {len(queries)} queries: {mean(shares):.3f} of the exact top 10, "
-        f"in a median of {1000 * median(seconds):.1f} ms with the model's time."
-    )
+        print(
+            f"{len(ids):,} messages, {len(queries)} queries: {mean(shares):.3f} of the exact top "
+            f"10, in a median of {1000 * median(seconds):.1f} ms with the model's time."
+        )
+        await find_three(server, contents)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,8 @@ from statistics import mean
 
 import uvloop
 
-from benchmarks.search.serving import serving, store_once, top_ten, until_indexed
+from benchmarks.search.serving import MODES, serving, store_once, top_ten, until_indexed
 
-MODES = ("HYBRID", "KEYWORD", "SEMANTIC")
 UNANSWERABLE_CATEGORY = 5
 
 

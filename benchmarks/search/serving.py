@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.speed.convotree_side import convotree_server
 from benchmarks.speed.graphql_side import GraphQLSide
 
+MODES = ("HYBRID", "KEYWORD", "SEMANTIC")
 note = partial(print, file=sys.stderr, flush=True)
 
 
@@ -25,7 +26,7 @@ async def serving(folder: Path | None) -> AsyncIterator[GraphQLSide]:
 
 
 async def store_once(
-    server: GraphQLSide, session: str, messages: list[dict[str, str]], user: str | None = None
+    server: GraphQLSide, session: str, messages: list[dict], user: str | None = None
 ) -> None:
     """Each message's `externalId` makes this safe to repeat on a database that was kept."""
     for start in range(0, len(messages), 1000):
@@ -53,16 +54,19 @@ async def pending(server: GraphQLSide) -> int:
 
 
 async def top_ten(
-    server: GraphQLSide, query: str, mode: str, user: str | None = None
+    server: GraphQLSide, query: str, mode: str, user: str | None = None, metadata: object = None
 ) -> list[dict]:
     data = await server.ask(
-        """query($query: String!, $mode: SearchMode!, $user: String) {
-          searchMessages(query: $query, mode: $mode, userId: $user, limit: 10) {
+        """query($query: String!, $mode: SearchMode!, $user: String, $metadata: JSON) {
+          searchMessages(
+            query: $query, mode: $mode, userId: $user, metadataFilter: $metadata, limit: 10
+          ) {
             unindexedCount warning hits { message { id externalId } }
           }
         }""",
         query=query,
         mode=mode,
+        metadata=metadata,
         user=user,
     )
     result = data["searchMessages"]
