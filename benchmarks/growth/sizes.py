@@ -1,7 +1,6 @@
 """Times a row on a small and a large database, in alternating rounds."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 from functools import partial
 from statistics import median
@@ -62,9 +61,8 @@ async def memory_with_models(server: GraphQLSide) -> str:
     while (await server.ask("{ status { pendingExtraction } }"))["status"]["pendingExtraction"]:  # noqa: ASYNC110
         await asyncio.sleep(0.3)
     process = psutil.Process(server.pid)
-    # Neo4j's supervisor is a child too, but in a session of its own.
-    parsers = [child for child in process.children() if os.getsid(child.pid) == os.getsid(0)]
-    own, parsing = (sum(p.memory_info().rss for p in group) / 1e6 for group in ([process], parsers))
+    [parser] = (c for c in process.children() if "convotree.models.grammar" in c.cmdline())
+    own, parsing = (each.memory_info().rss / 1e6 for each in (process, parser))
     return (
         f"The server holds {own:.0f} MB, and its process for entities {parsing:.0f} MB:"
         f" the limit of {MEMORY_LIMIT_MB} MB is {_verdict(own + parsing, MEMORY_LIMIT_MB)}."

@@ -14,6 +14,8 @@ from benchmarks.speed.workload import Workload, read_turns
 
 NO_LIMIT = 3600
 PAUSE_SECONDS = 0.005
+STARTED = 300
+"""With this many messages indexed, the embedding is under way."""
 
 
 async def read_times(server: GraphQLSide, workload: Workload, seconds: float) -> list[float]:
@@ -35,7 +37,9 @@ async def main(options: argparse.Namespace) -> None:
         idle = await read_times(server, workload, options.seconds)
         batches = [workload.call("batch") for _ in range(options.messages // 50)]
         await server.run("embedded batch", batches, 1, NO_LIMIT)
-        before = await pending(server)
+        # The workers rest after a burst of writes, which would flatter the measurement.
+        while (before := await pending(server)) > options.messages - STARTED:  # noqa: ASYNC110
+            await asyncio.sleep(1)
         busy = await read_times(server, workload, options.seconds)
         after = await pending(server)
     if not after:
