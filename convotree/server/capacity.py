@@ -17,7 +17,7 @@ class Capacity:
         self._size: int = getattr(settings, limit)
         self._reserve = self._size // 10
         self._held: dict[str, int] = {}
-        self._held_by_waiters = 0
+        self.held_by_waiters = 0
         self._freed = asyncio.Event()
         self.in_use = 0
 
@@ -34,14 +34,14 @@ class Capacity:
 
     async def take_when_free(self, holder: str, amount: int, beside: int) -> None:
         """When all that hold some wait for more, one goes ahead, or none ever would."""
-        self._held_by_waiters += beside
+        self.held_by_waiters += beside
         try:
-            while not self.has_room(holder, amount, self._held_by_waiters):
+            while not self.has_room(holder, amount, self.held_by_waiters):
                 self._freed.clear()
                 await self._freed.wait()
-            self.take(holder, amount, self._held_by_waiters)
+            self.take(holder, amount, self.held_by_waiters)
         finally:
-            self._held_by_waiters -= beside
+            self.held_by_waiters -= beside
 
     def give_back(self, holder: str, amount: int = 1) -> None:
         self.in_use -= amount
@@ -104,7 +104,8 @@ class Loan:
             raise self._memory.refusal()
 
     async def make_room(self, size: int) -> None:
-        if self.is_patient:
+        # One that is under way waits too, or queries that grow in step would all be refused.
+        if self.is_patient or (self.size and not self._memory.held_by_waiters):
             await self.grow_when_free(size)
         else:
             self.grow(size)
