@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from operator import attrgetter
 from typing import Any, TypeAlias
 
+from convotree.errors import ConvotreeError
 from convotree.records import Message
 from convotree.store.rows import MESSAGE_ROW, messages_from
 from convotree.store.scope import OURS, VISIBLE, Store
@@ -60,12 +61,19 @@ async def read_groups(
     async with reading.turn if reading else nullcontext():
         given = _allowance(store) | parameters
         if reading and store.make_room:
+            if reading.bytes_refused:
+                await store.make_room(reading.bytes_refused)
             room = reading.limits.max_response_bytes - reading.bytes_loaded
             trial = given | {"max_size": min(room, _UNANNOUNCED_BYTES), "row_size": _ROW_BYTES}
             [(size, count, groups)] = await store.read(statement, **trial)
             if size <= room and count <= reading.limits.max_response_objects:
-                rows_size = (reading.rows_loaded + count) * _ROW_BYTES
-                await store.make_room(reading.bytes_loaded + size + rows_size)
+                total = reading.bytes_loaded + size + (reading.rows_loaded + count) * _ROW_BYTES
+                try:
+                    await store.make_room(total)
+                except ConvotreeError:
+                    # The error keeps this frame until the response is written.
+                    reading.bytes_refused, groups = total, None
+                    raise
                 if groups is None:
                     [(size, count, groups)] = await store.read(statement, **given)
         else:

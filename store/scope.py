@@ -29,6 +29,8 @@ class Reading:
     """`parent_id` and `is_active`."""
     bytes_loaded: int = 0
     rows_loaded: int = 0
+    bytes_refused: int = 0
+    """Once room was refused, nothing more is read until there is that much."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Loads take turns, so that each knows what the others have used."""
 

@@ -100,6 +100,16 @@ def test_without_room_large_bodies_and_queries_are_refused_and_small_ones_served
     assert api.run(READ) == {"head": {"content": LARGE}}
 
 
+def test_a_query_that_was_refused_room_loads_no_more(api):
+    api.add("s", *["short"] * 200)
+    pages = " ".join(
+        f"a{n}: messages(last: {200 - n}) {{ nodes {{ content }} }}" for n in range(20)
+    )
+    with memory_taken(api), api.statements() as sent:
+        assert api.error(f'{{ session(id: "s") {{ {pages} }} }}')[0] == "UNAVAILABLE"
+    assert len([parameters for _, parameters in sent if "max_size" in parameters]) == 1
+
+
 def test_without_room_a_mutations_result_and_an_event_wait_for_it(api):
     api.add("s", LARGE)
     with ThreadPoolExecutor() as pool, open_socket(api) as line:
