@@ -4,7 +4,8 @@ import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from itertools import islice
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +24,7 @@ from benchmarks.speed.convotree_side import (
 from benchmarks.speed.graphql_side import GraphQLSide
 from benchmarks.speed.results import HEADER, LIBRARY, NODE, OURS
 from benchmarks.speed.timing import Side
-from benchmarks.speed.workload import LONG_SESSION, ROWS, Row, Workload, read_turns
+from benchmarks.speed.workload import ROWS, Row, Workload, read_turns
 from convotree.localdb import provide_database
 from convotree.localdb.home import Home
 from convotree.models.catalog import DEFAULT_LOCAL_MODEL
@@ -59,14 +60,13 @@ async def empty_database() -> AsyncIterator[tuple[Path, DatabaseAddress]]:
 
 
 async def fill(workload: Workload, server: GraphQLSide, library: Side, embed: bool) -> None:
-    contents = workload.contents()
-    while calls := list(islice(contents, 200)):
-        await server.run("embedded batch" if embed else "batch", calls, 1, WHOLE_ROUND)
-        await library.run("batch", calls, 1, WHOLE_ROUND)
+    operation, calls = "embedded batch" if embed else "batch", list(workload.contents())
+    await server.run(operation, calls, 1, WHOLE_ROUND)
     await wait_until_indexed(server)
-    for session in [LONG_SESSION, *workload.sessions] if embed else []:
-        call = {"session": session, "vectors": await stored_vectors(server, session)}
-        await library.run("embed", [call], 1, WHOLE_ROUND)
+    for session, own in groupby(calls, itemgetter("session")):
+        vectors = await stored_vectors(server, session) if embed else {}
+        first, *rest = own
+        await library.run(operation, [first | {"vectors": vectors}, *rest], 1, WHOLE_ROUND)
 
 
 def able(row: Row, peers: Mapping[str, Side]) -> dict[str, Side]:

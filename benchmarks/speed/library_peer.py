@@ -47,13 +47,10 @@ async def perform(memory, operation, call):
                 extract_entities=False,
                 generate_embedding=False,
             )
-        case "batch" | "import":
-            messages = call["messages"]
+        case "batch" | "embedded batch" | "import":
             return await memory.add_messages_batch(
-                call["session"], messages, generate_embeddings=False
+                call["session"], call["messages"], generate_embeddings=operation == "embedded batch"
             )
-        case "embed":
-            return await memory.generate_embeddings_batch(call["session"])
 
 
 def rows(operation, answer):
