@@ -1,5 +1,6 @@
 """The errors that callers see. Their messages never hold conversation text, Cypher or secrets."""
 
+import traceback
 from typing import ClassVar
 
 
@@ -46,3 +47,9 @@ class UnavailableError(ConvotreeError):
 
 class SetupError(ConvotreeError):
     """A command cannot start. The message is one line that names the cause."""
+
+
+def places_of(error: BaseException) -> str:
+    """An error's traceback, without the source lines."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return "".join(f"\n  {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames)

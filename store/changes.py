@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from convotree.records import Message, Session
-from convotree.store.messages import read_groups
+from convotree.store.groups import read_groups
 from convotree.store.portions import portion_length
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import VISIBLE, Store

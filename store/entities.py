@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from convotree.records import Message
-from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE, read_groups
+from convotree.store.groups import read_groups
+from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE
 from convotree.store.scope import VISIBLE, Store
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from convotree.records import Message, Session
-from convotree.store.messages import read_groups
+from convotree.store.groups import read_groups
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import OURS, VISIBLE, Store
 from convotree.store.sessions import LOCK

@@ -6,7 +6,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from convotree.records import Branches, Message, Session, Timestamp
-from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE, read_groups, read_lists
+from convotree.store.groups import read_groups
+from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE, read_lists
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import VISIBLE, Store
 from convotree.store.vanishing import again_if_vanished

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
-from convotree.errors import ConvotreeError, ForbiddenError
+from convotree.errors import ConvotreeError, ForbiddenError, places_of
 from convotree.inputs import checked_id
 from convotree.localdb import provide_database
 from convotree.settings import Settings
@@ -115,9 +114,7 @@ def log_failure(subject: str, error: BaseException) -> None:
         logger.warning("%s failed: %s", subject, error)
         return
     cause = error.code if isinstance(error, StatementError) else type(error).__name__
-    frames = traceback.extract_tb(error.__traceback__)
-    places = "".join(f"\n  {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames)
-    logger.error("%s failed with %s%s", subject, cause, places)
+    logger.error("%s failed with %s%s", subject, cause, places_of(error))
 
 
 @asynccontextmanager

@@ -1,9 +1,7 @@
 """GraphQL over HTTP, by the specification of that name."""
 
 import asyncio
-import json
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from graphql import OperationType
@@ -11,23 +9,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from convotree.errors import BadInputError, ConvotreeError
-from convotree.server import answers, bulk, engine, graphiql
+from convotree.server import answers, engine, graphiql
 from convotree.server.access import caller_of, loan_of
 from convotree.server.documents import RequestError
 from convotree.server.error_reports import report
 from convotree.server.event_streams import event_stream, single_event
+from convotree.server.parameters import Parameters, parameters_from, parse_json
 from convotree.server.responses import json_response, refusal, sent_in_parts
 from convotree.settings.limits import Limits
 
 _JSON = "application/json"
 _GRAPHQL_JSON = "application/graphql-response+json"
 _EVENTS = "text/event-stream"
-
-
-class Parameters(NamedTuple):
-    query: str
-    variables: dict[str, Any] | None
-    operation_name: str | None
 
 
 def wants_page(request: Request) -> bool:
@@ -90,25 +83,3 @@ async def _body(request: Request, limits: Limits) -> bytearray:
     except TimeoutError:
         raise limits.exceeded("max_request_seconds", "The wait for the request's body") from None
     return body
-
-
-def parse_json(text: str | bytes | bytearray, limits: Limits) -> object:
-    bulk.check_containers(limits, text)
-    # Not orjson, which would silently turn a long integer into a float.
-    try:
-        return json.loads(text)
-    except RecursionError:
-        raise limits.exceeded("max_json_depth", "The nesting of the request") from None
-    except json.JSONDecodeError as error:
-        raise BadInputError(f"The request is not JSON: {error}.") from None
-    except ValueError:
-        raise BadInputError("The request is not UTF-8, or holds an endless number.") from None
-
-
-def parameters_from(given: object) -> Parameters:
-    if not isinstance(given, Mapping) or not isinstance(given.get("query"), str):
-        raise BadInputError("The request must be an object that has a string as its query.")
-    for name, kind in (("variables", dict), ("extensions", dict), ("operationName", str)):
-        if not isinstance(given.get(name), kind | None):
-            raise BadInputError(f"{name} must be {'an object' if kind is dict else 'a string'}.")
-    return Parameters(given["query"], given.get("variables"), given.get("operationName") or None)

@@ -3,10 +3,10 @@
 import json
 import logging
 import sys
-import traceback
 from datetime import UTC, datetime
 
 from convotree import telemetry
+from convotree.errors import places_of
 from convotree.settings import Settings
 
 
@@ -45,9 +45,7 @@ def _message(record: logging.LogRecord) -> str:
     if record.name == "asyncio":
         message = message.partition("\n")[0]
     if record.exc_info and (error := record.exc_info[1]):
-        frames = traceback.extract_tb(error.__traceback__)
-        places = "".join(f"\n  {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames)
-        return f"{message.rstrip()}: {type(error).__name__}{places}"
+        return f"{message.rstrip()}: {type(error).__name__}{places_of(error)}"
     return message
 
 

@@ -14,7 +14,7 @@ from convotree.server import access, answers, engine
 from convotree.server.capacity import SMALL_BYTES, Loan
 from convotree.server.documents import RequestError
 from convotree.server.error_reports import report
-from convotree.server.graphql_http import Parameters, parameters_from, parse_json
+from convotree.server.parameters import Parameters, parameters_from, parse_json
 
 _PROTOCOL = "graphql-transport-ws"
 _INIT_SECONDS = 10
