@@ -25,7 +25,7 @@ class Context:
         self.summaries_made = 0
         self.timeout: asyncio.Timeout | None = None
         self.reading = Reading(
-            self.settings, needs.text, needs.details, needs.payloads, needs.links
+            self.settings, needs.text, needs.details, needs.payloads, needs.links, needs.end_times
         )
         self.store = replace(caller.store, reading=self.reading)
         """For messages that go straight into the response: it loads only what is selected."""
@@ -42,9 +42,9 @@ class Context:
         """Load one key with a store function. Keys that share its arguments go in one batch."""
         name = (batch, *arguments, *named.items())
         if name not in self._loaders:
-            self._loaders[name] = DataLoader(
-                lambda keys: batch(self.store, keys, *arguments, **named)
-            )
+            # Holding `self` would make a cycle, which keeps all rows until the collector runs.
+            store = self.store
+            self._loaders[name] = DataLoader(lambda keys: batch(store, keys, *arguments, **named))
         return self._loaders[name].load(key)
 
     def prime(self, key: Hashable, value: object) -> None:

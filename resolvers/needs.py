@@ -13,12 +13,13 @@ _DETAILS = {"externalId", "name", "toolCalls", "toolCallId", "status", "usage", 
 
 
 class Needs(NamedTuple):
-    """The first four are the columns of a `Reading`."""
+    """The first five are the columns of a `Reading`."""
 
     text: bool = True
     details: bool = True
     payloads: bool = True
     links: bool = True
+    end_times: bool = True
     version: bool = True
     """Then a page must be read after its session, or the version could cover what it lacks."""
     page_ends: bool = True
@@ -34,6 +35,7 @@ def needs_of(selected: Mapping[str, Set[str]]) -> Needs:
         details=not columns.isdisjoint(_DETAILS),
         payloads=whole,
         links=whole or not columns.isdisjoint(_LINKS),
+        end_times=not {"firstMessageAt", "lastMessageAt"}.isdisjoint(selected.get("Session", ())),
         version="version" in selected.get("Session", ()),
         page_ends=not {"hasNextPage", "hasPreviousPage"}.isdisjoint(selected.get("PageInfo", ())),
     )

@@ -61,6 +61,8 @@ class Database:
                 auth=(address.username, address.password),
                 connection_timeout=_CONNECT_SECONDS,
                 connection_acquisition_timeout=2 * _CONNECT_SECONDS,
+                # It would cost a task for each statement, and requests have their own limit.
+                connection_write_timeout=None,
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
             )

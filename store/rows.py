@@ -18,13 +18,16 @@ from convotree.records import (
 )
 from convotree.store.vanishing import VanishedError
 
+_END_TIMES = "toString(c.first_message_at), toString(c.last_message_at)"
+
 # Times travel as text: the driver takes eight times as long over its own datetimes.
-SESSION_ROW = """[
+SESSION_ROW = f"""[
     c.session_id, c.id, c.title, c.user_identifier, c.metadata,
     toString(c.created_at), toString(c.updated_at), c.message_count, c.active_count, c.head_id,
-    c.first_preview, c.last_preview, toString(c.first_message_at), toString(c.last_message_at),
+    c.first_preview, c.last_preview, {_END_TIMES},
     c.input_tokens, c.output_tokens, c.last_sequence, c.revision
 ]"""
+SHORT_SESSION_ROW = SESSION_ROW.replace(_END_TIMES, "null, null")
 
 MESSAGE_ROW = """[
     m.id, m.role, toString(m.timestamp), m.sequence,

@@ -19,7 +19,7 @@ OURS = "WHERE m.sequence IS NOT NULL"
 
 @dataclass(slots=True)
 class Reading:
-    """Which of a message's columns one request needs, and how much more it may load."""
+    """Which columns one request needs, and how much more it may load."""
 
     limits: Limits
     text: bool
@@ -27,6 +27,8 @@ class Reading:
     payloads: bool
     links: bool = True
     """`parent_id` and `is_active`."""
+    end_times: bool = True
+    """`first_message_at` and `last_message_at`, in a list of sessions."""
     bytes_loaded: int = 0
     rows_loaded: int = 0
     bytes_refused: int = 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from convotree.filters import MetadataFilter
 from convotree.records import OrderDirection, Session, SessionOrder, Timestamp
-from convotree.store.rows import SESSION_ROW, session_from
+from convotree.store.rows import SESSION_ROW, SHORT_SESSION_ROW, session_from
 from convotree.store.scope import Store
 from convotree.store.vanishing import again_if_vanished
 
@@ -122,11 +122,12 @@ async def _seek(
         is_beyond = gt if query.direction is OrderDirection.ASC else lt
         beyond = [each for each in few or () if is_beyond(each, after.session_id)]
         parameters |= {**after._asdict(), "few_beyond": beyond}
+    columns = SHORT_SESSION_ROW if store.reading and not store.reading.end_times else SESSION_ROW
     asked = size
     while True:
         [(rows,)] = await store.read(
             f"""{_ordered(store, listing, after is not None)}
-            SKIP $skip LIMIT $size RETURN collect({SESSION_ROW})""",
+            SKIP $skip LIMIT $size RETURN collect({columns})""",
             size=asked,
             **parameters,
         )

@@ -13,7 +13,9 @@ from benchmarks.speed.timing import Call, Round, Side
 from benchmarks.speed.workload import Row, Workload
 from convotree.models.protocols import Embedder
 
-WARM_UP_ROUNDS = 8
+# A warm-up ends after that many rounds' time, or after these calls.
+WARM_UP_ROUNDS = 14
+WARM_UP_CALLS = {"batch": 1000, "semantic": 1500, "hybrid": 1000}
 WHOLE_ROUND = 1e9
 # More than any side makes, so that a round ends by its time. Calls are prepared before it starts.
 CALLS_PER_SECOND = {"batch": 600, "semantic": 300, "hybrid": 300}
@@ -31,8 +33,8 @@ class Comparison:
     warm: set[str] = field(default_factory=set)
 
     async def measure(self, row: Row, sides: Mapping[str, Side]) -> Result:
-        if row.operation not in self.warm:
-            self.warm.add(row.operation)
+        if row.name not in self.warm:
+            self.warm.add(row.name)
             await self._warm_up(row, sides)
         timed: dict[str, list[Round]] = {name: [] for name in sides}
         model_times, used = [], Counter[str]()
@@ -58,7 +60,7 @@ class Comparison:
 
     async def _warm_up(self, row: Row, sides: Mapping[str, Side]) -> None:
         seconds = self.seconds * WARM_UP_ROUNDS
-        calls = self._calls(row, seconds)
+        calls = self._calls(row, seconds)[: WARM_UP_CALLS.get(row.operation, 6000)]
         await self._add_vectors(calls)
         for side in sides.values():
             await self._round(side, row, calls, seconds)
