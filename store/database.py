@@ -62,7 +62,7 @@ class Database:
                 connection_timeout=_CONNECT_SECONDS,
                 connection_acquisition_timeout=2 * _CONNECT_SECONDS,
                 # It would cost a task for each statement, and requests have their own limit.
-                connection_write_timeout=None,
+                connection_write_timeout=None,  # type: ignore[arg-type]
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
             )
