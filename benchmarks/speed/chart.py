@@ -19,7 +19,7 @@ def svg(results: Sequence[Result]) -> str:
     shapes = [
         f'<rect width="{WIDTH}" height="{bottom + 28}" fill="#fff"/>',
         '<text x="12" y="22" font-weight="bold">Times as fast as the faster peer</text>',
-        '<text x="12" y="40" fill="#555">The black mark is the goal.</text>',
+        '<text x="12" y="40" fill="#555">The black mark is the goal. An orange bar falls short of it.</text>',
     ]
     for tick in TICKS:
         shapes += [
@@ -33,7 +33,7 @@ def svg(results: Sequence[Result]) -> str:
             f'<text x="12" y="{y + 18}">{escape(result.row.title)}</text>',
             f'<path d="M{_x(1)} {y + 13}H{end}" stroke="{colour}" stroke-width="16"/>',
             f'<path d="M{goal} {y + 2}v22" stroke="#000" stroke-width="2"/>',
-            f'<text x="{max(end, goal) + 8}" y="{y + 18}">{result.ratio:.1f}</text>',
+            f'<text x="{max(end, goal) + 8}" y="{y + 18}">{result.ratio:.2f}</text>',
         ]
     return "\n".join(
         [

@@ -43,5 +43,5 @@ def test_an_unknown_field_is_answered_with_its_place_and_the_known_ones(api):
     messages = [{"role": "USER"}, {"role": "USER", "usage": {"tokens": 1}}]
     _, message = api.error(ADD, sessionId="s", messages=messages)
     assert message.endswith(
-        "at [1].usage: A field is unknown. UsageInput has model, inputTokens, outputTokens."
+        "[1].usage': A field is unknown. UsageInput has model, inputTokens, outputTokens."
     )
