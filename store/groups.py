@@ -1,4 +1,4 @@
-"""The one statement that loads messages. It holds a request to its limits and its memory."""
+"""Loads messages for a response, within the request's limits and the process's memory."""
 
 from contextlib import nullcontext
 from typing import Any

@@ -122,7 +122,7 @@ async def main(options: argparse.Namespace) -> None:
             memory = psutil.Process(server.pid).memory_info().rss
 
         # With no server running: it would embed what is imported, which the library is spared.
-        comparison.rounds, comparison.processes = min(options.rounds, 3), {}
+        comparison.processes = {}
         for row in (row for row in rows if row.group == "import"):
             await measure(row, ImportCommand(data_dir))
         print(f"The convotree server held {memory / 1e6:.0f} MB.")

@@ -16,6 +16,8 @@ from convotree.models.protocols import Embedder
 # A warm-up ends after that many rounds' time, or after these calls.
 WARM_UP_ROUNDS = 14
 WARM_UP_CALLS = {"batch": 1000, "semantic": 1500, "hybrid": 1000}
+# Java is still compiling the import's path after 100,000 messages.
+WARM_UP_FILES = 4
 WHOLE_ROUND = 1e9
 # More than any side makes, so that a round ends by its time. Calls are prepared before it starts.
 CALLS_PER_SECOND = {"batch": 600, "semantic": 300, "hybrid": 300}
@@ -35,7 +37,8 @@ class Comparison:
     async def measure(self, row: Row, sides: Mapping[str, Side]) -> Result:
         if row.name not in self.warm:
             self.warm.add(row.name)
-            await self._warm_up(row, sides)
+            for _ in range(WARM_UP_FILES if row.operation == "import" else 1):
+                await self._warm_up(row, sides)
         timed: dict[str, list[Round]] = {name: [] for name in sides}
         model_times, used = [], Counter[str]()
         for number in range(self.rounds):
