@@ -19,7 +19,7 @@ def svg(results: Sequence[Result]) -> str:
     shapes = [
         f'<rect width="{WIDTH}" height="{bottom + 28}" fill="#fff"/>',
         '<text x="12" y="22" font-weight="bold">Times as fast as the faster peer</text>',
-        '<text x="12" y="40" fill="#555">The black mark is the goal. An orange bar falls short of it.</text>',
+        '<text x="12" y="40" fill="#555">A black mark is the goal. Orange falls short.</text>',
     ]
     for tick in TICKS:
         shapes += [
