@@ -1,7 +1,7 @@
 """Runs operations within the process's memory, and gives their responses as JSON."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
 from typing import Any
 
 import orjson
@@ -26,7 +26,7 @@ async def answer(executor: Executor, loan: Loan) -> bytes:
     loan.is_patient = executor.operation.operation is OperationType.MUTATION
     response = await engine.execute(executor)
     try:
-        return await _written(response, loan, may_wait=loan.is_patient)
+        return await _written(response, executor, loan, loan.make_room)
     except LimitExceededError as late:
         return orjson.dumps({"data": None, "errors": [report(late)]})
 
@@ -37,11 +37,12 @@ async def events(first: Executor, loan: Loan) -> AsyncGenerator[bytes]:
     loan.is_patient, idle_size = False, loan.size
 
     async def respond(event: object) -> bytes:
-        response = await engine.execute(first.renewed(), event)
+        executor = first.renewed()
+        response = await engine.execute(executor, event)
         # To go on would leave the client with a gap.
         if response["data"] is None:
             raise StreamError(response["errors"])
-        return await _written(response, loan, may_wait=True)
+        return await _written(response, executor, loan, loan.grow_when_free)
 
     try:
         async with aclosing(first.events()) as source:
@@ -58,15 +59,21 @@ async def events(first: Executor, loan: Loan) -> AsyncGenerator[bytes]:
         raise StreamError([report(masked(error))]) from None
 
 
-async def _written(response: dict[str, Any], loan: Loan, may_wait: bool) -> bytes:
+async def _written(
+    response: dict[str, Any],
+    executor: Executor,
+    loan: Loan,
+    make_room: Callable[[int], Awaitable[None]],
+) -> bytes:
+    """Room comes first: aliases can make the JSON many times as large as what was loaded."""
+    # An error may have nulled most of what was counted.
+    if "errors" not in response:
+        await make_room(executor.size.bytes)
     body = orjson.dumps(response)
     size = len(body)
-    try:
+    with suppress(UnavailableError):
         loan.grow(size)
         return body
-    except UnavailableError:
-        if not may_wait:
-            raise
     del body
-    await loan.grow_when_free(size)
+    await make_room(size)
     return orjson.dumps(response)

@@ -72,7 +72,7 @@ class Loan:
         self._holder = holder
         self._place = capacities.streams if is_stream else capacities.requests
         self._place.take(holder)
-        self._is_over = False
+        self._is_over = self._was_refused = False
         self.size = 0
         self.is_patient = True
         """Whether `make_room` waits. What a client can simply ask for again is refused at once."""
@@ -105,12 +105,19 @@ class Loan:
 
     async def make_room(self, size: int) -> None:
         # One that is under way waits too, or queries that grow in step would all be refused.
-        if self.is_patient or (self.size and not self._memory.held_by_waiters):
+        # One that has failed already must not take that turn from those that can still answer.
+        has_turn = self.size and not (self._was_refused or self._memory.held_by_waiters)
+        if self.is_patient or has_turn:
             await self.grow_when_free(size)
-        else:
+            return
+        try:
             self.grow(size)
+        except UnavailableError:
+            self._was_refused = True
+            raise
 
     def shrink(self, size: int) -> None:
+        self._was_refused = False
         if size < self.size:
             self._memory.give_back(self._holder, self.size - size)
             self.size = size

@@ -58,7 +58,7 @@ class Executor:
         self._plan = Plan(document, operation, variables)
         self._variables = variables
         self._info = _Info(context, executable)
-        self._size = ResponseSize(context.settings)
+        self.size = ResponseSize(context.settings)
         self._unfilled: dict[Selection, tuple[list[Any], list[Row]]] = {}
         self._waiting: list[_Column] = []
         self._filled: list[tuple[Selection, list[Row]]] = []
@@ -115,14 +115,14 @@ class Executor:
         self._filled.append((fields, rows))
         got: dict[str, list[Any]] = {}
         for field in fields:
-            self._size.add(size=len(rows) * (len(field.key) + BYTES_PER_VALUE))
+            self.size.add(size=len(rows) * (len(field.key) + BYTES_PER_VALUE))
             if field.getter:
                 if field.name not in got:
                     got[field.name] = _each(field.getter, parents)
                 self._store(field, rows, got[field.name])
             else:
                 self._resolve(field, parents, rows)
-            if self._size.has_grown_much():
+            if self.size.has_grown_much():
                 await asyncio.sleep(0)
 
     def _resolve(self, field: Field, parents: list[Any], rows: list[Row]) -> None:
@@ -136,7 +136,7 @@ class Executor:
             values = _each(lambda parent: resolve(parent, info, **arguments), parents)
         if waits := sum(hasattr(value, "__await__") for value in values):
             self._waiting.append(_Column(field, rows, values))
-            self._size.add(waits=waits)
+            self.size.add(waits=waits)
             for row in rows:
                 row[field.key] = None  # Keeps its place among the keys.
         else:
@@ -167,7 +167,7 @@ class Executor:
                     except Exception as error:
                         values[index] = Failure(error)
             self._store(field, rows, values)
-            if self._size.has_grown_much():
+            if self.size.has_grown_much():
                 await asyncio.sleep(0)
         self._waiting = []
 
@@ -192,27 +192,27 @@ class Executor:
             return complete(field, values)
         if Failure in kinds or are_required:
             self._has_failures = True
-            self._size.add(objects=sum(type(value) is Failure for value in values))
+            self.size.add(objects=sum(type(value) is Failure for value in values))
         completed = iter(complete(field, [v for v in values if type(v) not in _ABSENT]))
         return [value if type(value) in _ABSENT else next(completed) for value in values]
 
     def _lists(self, field: Field, lists: list[Any]) -> list[Any]:
         lengths = list(map(len, lists))
-        self._size.add(size=sum(lengths) * BYTES_PER_VALUE)
+        self.size.add(size=sum(lengths) * BYTES_PER_VALUE)
         if field.is_object:
-            self._size.expect(sum(lengths))
+            self.size.expect(sum(lengths))
         flat = list(chain.from_iterable(lists))
         items = iter(self._apply(self._items, field, flat, field.are_items_required))
         return [list(islice(items, length)) for length in lengths]
 
     def _items(self, field: Field, values: list[Any]) -> list[Any]:
         if field.is_object:
-            self._size.add(objects=len(values))
+            self.size.add(objects=len(values))
             if isinstance(field.type, GraphQLObjectType):
                 return self._rows(field, field.type, values)
             return [self._rows(field, self._type_of(field, v), [v])[0] for v in values]
         if field.is_text:
-            self._size.add(size=sum(map(len, values)))
+            self.size.add(size=sum(map(len, values)))
         if field.serialize:
             values = _each(field.serialize, values)
             self._has_failures |= Failure in set(map(type, values))

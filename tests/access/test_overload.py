@@ -1,11 +1,13 @@
 """What a process takes on at once is bounded, by whichever way it comes."""
 
+import asyncio
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+import orjson
 import pytest
 
 from convotree import Settings
@@ -110,6 +112,24 @@ def test_a_query_that_was_refused_room_loads_no_more(api):
     assert len([parameters for _, parameters in sent if "max_size" in parameters]) == 1
 
 
+def test_an_answer_that_has_no_room_is_never_written(api, monkeypatch):
+    api.add("s", "x" * 10_000)
+    copies = " ".join(f"a{number}: content" for number in range(100))
+    query = f'{{ session(id: "s") {{ head {{ {copies} }} }} }}'
+    dumps, written = orjson.dumps, []
+
+    def noting(*arguments, **options):
+        written.append(dumps(*arguments, **options))
+        return written[-1]
+
+    monkeypatch.setattr(orjson, "dumps", noting)
+    with memory_taken(api):
+        assert api.http.post("/graphql", json={"query": query}).status_code == 503
+    assert max(map(len, written)) < 10_000
+    assert len(api.run(query)["head"]) == 100
+    assert max(map(len, written)) > 1_000_000
+
+
 def test_without_room_a_mutations_result_and_an_event_wait_for_it(api):
     api.add("s", LARGE)
     with ThreadPoolExecutor() as pool, open_socket(api) as line:
@@ -200,6 +220,31 @@ def test_a_load_that_outlives_its_request_takes_no_room():
     with pytest.raises(UnavailableError):
         loan.grow(1_000_000)
     assert all_room.memory.in_use == 0
+
+
+def test_of_queries_that_outgrow_the_memory_together_one_is_answered():
+    async def compete():
+        all_room = Capacities(Settings(max_concurrent_bytes=1_000_000))
+        first, second, others = (Loan(all_room, "holder") for _ in range(3))
+        for loan in (first, second, others):
+            loan.is_patient = False
+            loan.grow(300_000)
+        waiting = asyncio.create_task(first.make_room(400_000))
+        await asyncio.sleep(0)
+        with pytest.raises(UnavailableError):
+            await second.make_room(900_000)
+        others.give_back()
+        await waiting
+        # The refused one has further fields to load, and asks again.
+        with pytest.raises(UnavailableError):
+            await asyncio.wait_for(second.make_room(900_000), 5)
+        waiting = asyncio.create_task(first.make_room(900_000))
+        await asyncio.sleep(0)
+        second.give_back()
+        await waiting
+        return first.size
+
+    assert asyncio.run(compete()) == 900_000
 
 
 def test_one_credential_cannot_take_all_the_room():
