@@ -1,10 +1,8 @@
 """The servers, the stored inputs, and a user for each input."""
 
 import asyncio
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -13,14 +11,13 @@ import orjson
 from benchmarks.calls import catalog, inputs
 from benchmarks.calls.inputs import LARGE, SMALL, Input
 from benchmarks.calls.user import User, command
+from benchmarks.progress import note
 from convotree.localdb import provide_database
 from convotree.settings.database import DatabaseSettings
 from convotree.store.database import Database
 from convotree.store.scope import Store
 from tests.support.api import eventually
 from tests.support.servers import Server
-
-note = partial(print, file=sys.stderr, flush=True)
 
 
 @contextmanager

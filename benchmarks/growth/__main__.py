@@ -3,7 +3,6 @@ import asyncio
 import os
 import shutil
 import signal
-import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -14,10 +13,11 @@ import uvloop
 from benchmarks import growth
 from benchmarks.growth.filling import fill
 from benchmarks.growth.sizes import Size, compare, header, memory_with_models
-from benchmarks.search.serving import note
+from benchmarks.progress import note
 from benchmarks.speed.convotree_side import convotree_server
 from benchmarks.speed.graphql_side import GraphQLSide
-from benchmarks.speed.workload import ROWS, SESSION_SIZE, Workload, read_turns
+from benchmarks.speed.options import chosen_rows, given_turns, parser_for
+from benchmarks.speed.workload import ROWS, SESSION_SIZE, Workload
 from convotree import Settings
 from convotree.operations.runtime import open_runtime
 
@@ -27,17 +27,10 @@ FILLING_HEAP = "4g"
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = sorted({row.group for row in TIMED_ROWS}) + [row.name for row in TIMED_ROWS]
-    parser = argparse.ArgumentParser(
-        description=growth.__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = parser_for(growth.__doc__, TIMED_ROWS)
     add = parser.add_argument
-    add("data", type=Path, help="JSON or JSON Lines with real turns under `text` or `content`")
     add("--folder", type=Path, default=Path("build/growth"), help="keeps the filled databases")
-    add("--rows", nargs="+", choices=names, metavar="ROW", help=f"any of {', '.join(names)}")
     add("--sessions", type=int, nargs=2, default=[1000, 19_800], help="sessions of 50 in each")
-    add("--long", type=int, default=10_000, help="messages in the one long session")
-    add("--rounds", type=int, default=5, help="turns that each database takes at a row")
     add("--seconds", type=float, default=0.6, help="the length of a turn")
     return parser.parse_args()
 
@@ -53,10 +46,7 @@ async def serving_copy(folder: Path) -> AsyncIterator[GraphQLSide]:
 
 
 async def main(options: argparse.Namespace) -> None:
-    rows = [r for r in TIMED_ROWS if not options.rows or {r.name, r.group} & {*options.rows}]
-    turns = read_turns(options.data)
-    if not turns:
-        sys.exit(f"{options.data} holds no `text` or `content` strings.")
+    rows, turns = chosen_rows(options, TIMED_ROWS), given_turns(options)
     async with AsyncExitStack() as stack:
         sizes = []
         for sessions in options.sessions:

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import cycle, islice
 
 from benchmarks.growth.mixtures import Mixtures
-from benchmarks.search.serving import note
+from benchmarks.progress import note
 from benchmarks.speed.workload import LONG_SESSION, SESSION_SIZE
 from convotree.inputs import new_message
 from convotree.memory.indexing import cut, embedder_of, ready_space, settle_space

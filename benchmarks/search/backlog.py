@@ -8,7 +8,8 @@ from time import perf_counter
 
 import uvloop
 
-from benchmarks.search.serving import note, pending, serving, until_indexed
+from benchmarks.progress import note
+from benchmarks.search.serving import pending, serving, until_indexed
 from benchmarks.speed.graphql_side import GraphQLSide
 from benchmarks.speed.workload import Workload, read_turns
 

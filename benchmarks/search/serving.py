@@ -1,18 +1,16 @@
 """A `convotree serve` with the default model, and the calls that these benchmarks share."""
 
 import asyncio
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.progress import note
 from benchmarks.speed.convotree_side import convotree_server
 from benchmarks.speed.graphql_side import GraphQLSide
 
 MODES = ("HYBRID", "KEYWORD", "SEMANTIC")
-note = partial(print, file=sys.stderr, flush=True)
 
 
 @asynccontextmanager

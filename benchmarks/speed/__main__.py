@@ -1,6 +1,5 @@
 import argparse
 import signal
-import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -13,6 +12,7 @@ import psutil
 import uvloop
 
 from benchmarks import speed
+from benchmarks.progress import note
 from benchmarks.speed import chart, library_side, node_side
 from benchmarks.speed.comparison import WHOLE_ROUND, Comparison
 from benchmarks.speed.convotree_side import (
@@ -22,9 +22,10 @@ from benchmarks.speed.convotree_side import (
     wait_until_indexed,
 )
 from benchmarks.speed.graphql_side import GraphQLSide
+from benchmarks.speed.options import chosen_rows, given_turns, parser_for
 from benchmarks.speed.results import HEADER, LIBRARY, NODE, OURS
 from benchmarks.speed.timing import Side
-from benchmarks.speed.workload import ROWS, Row, Workload, read_turns
+from benchmarks.speed.workload import ROWS, Row, Workload
 from convotree.localdb import provide_database
 from convotree.localdb.home import Home
 from convotree.models.catalog import DEFAULT_LOCAL_MODEL
@@ -32,20 +33,12 @@ from convotree.models.local import LocalEmbedder
 from convotree.settings.database import DatabaseAddress, DatabaseSettings
 
 PEERS_FOLDER = Path(__file__).parents[2] / "build/peers"
-note = partial(print, file=sys.stderr, flush=True)
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = sorted({row.group for row in ROWS}) + [row.name for row in ROWS]
-    parser = argparse.ArgumentParser(
-        description=speed.__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = parser_for(speed.__doc__, ROWS)
     add = parser.add_argument
-    add("data", type=Path, help="JSON or JSON Lines with real turns under `text` or `content`")
-    add("--rows", nargs="+", choices=names, metavar="ROW", help=f"any of {', '.join(names)}")
     add("--sessions", type=int, default=1000, help="sessions of 50 messages")
-    add("--long", type=int, default=10_000, help="messages in the one long session")
-    add("--rounds", type=int, default=5, help="turns that each side takes at a row")
     add("--seconds", type=float, default=1.0, help="the length of a turn")
     add("--chart", type=Path, help="an SVG file to draw the ratios in")
     return parser.parse_args()
@@ -81,10 +74,7 @@ def able(row: Row, peers: Mapping[str, Side]) -> dict[str, Side]:
 
 
 async def main(options: argparse.Namespace) -> None:
-    rows = [row for row in ROWS if not options.rows or {row.name, row.group} & {*options.rows}]
-    turns = read_turns(options.data)
-    if not turns:
-        sys.exit(f"{options.data} holds no `text` or `content` strings.")
+    rows, turns = chosen_rows(options, ROWS), given_turns(options)
     workload = Workload(turns, options.sessions, options.long)
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
