@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from convotree.records import Message, Session
-from convotree.store.groups import read_groups
+from convotree.store.groups import SELECTED_SIZE, read_groups
 from convotree.store.portions import portion_length
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import VISIBLE, Store
@@ -16,7 +16,6 @@ from convotree.store.sessions import LOCK
 PART_MESSAGES = 500
 _PART_CHARACTERS = 200_000
 _MOST_DELETED_IDS = 10_000
-_SIZE = "m.sizes[0] * $weights[0] + m.sizes[1] * $weights[1] + m.sizes[2] * $weights[2]"
 
 
 class Version(NamedTuple):
@@ -68,7 +67,7 @@ _SINCE = f"""
         WHERE m.conversation_id = c.id AND m.sequence > held
         RETURN m ORDER BY m.conversation_id, m.sequence LIMIT $part + 1
     }} AS due
-    WITH *, {portion_length("due[..$part]", _SIZE, _PART_CHARACTERS)} AS taken
+    WITH *, {portion_length("due[..$part]", SELECTED_SIZE, _PART_CHARACTERS)} AS taken
     UNWIND CASE taken WHEN 0 THEN [null] ELSE due[..taken] END AS m
     WITH [continues, taken < size(due), CASE WHEN continues THEN deleted ELSE [] END] AS slot, c, m
 """

@@ -9,6 +9,9 @@ from convotree.store.rows import MESSAGE_ROW, messages_from
 from convotree.store.scope import Reading, Store
 from convotree.store.vanishing import again_if_vanished
 
+SELECTED_SIZE = "m.sizes[0] * $weights[0] + m.sizes[1] * $weights[1] + m.sizes[2] * $weights[2]"
+"""Cypher for the size of the columns of `m` that `read_groups` will load."""
+
 _UNLIMITED = 2**62
 _UNANNOUNCED_BYTES = 4 * 2**20
 _ROW_BYTES = 512
@@ -26,9 +29,7 @@ async def read_groups(
     statement = f"""{match}
         WITH slot, c, m LIMIT $max_rows
         WITH slot, c, collect(m) AS page,
-            sum(CASE WHEN m.sizes IS NOT NULL THEN
-                m.sizes[0] * $weights[0] + m.sizes[1] * $weights[1] + m.sizes[2] * $weights[2]
-            END) AS size
+            sum(CASE WHEN m.sizes IS NOT NULL THEN {SELECTED_SIZE} END) AS size
         WITH sum(size) AS size, sum(size(page)) AS count, collect([slot, c, page]) AS groups
         RETURN size, count, CASE
         WHEN size + count * $row_size <= $max_size AND count < $max_rows THEN

@@ -6,15 +6,13 @@ from convotree.records import Message, Session
 from convotree.store.groups import read_groups
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import OURS, VISIBLE, Store
-from convotree.store.sessions import LOCK
+from convotree.store.sessions import LOCK, LOCK_BY_ID
 
 BY_ID = f"""MATCH (:Message {{id: $id}})<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE}
     {LOCK} MATCH (m:Message {{id: $id}}) {OURS}"""
 """Yields `c` and `m`. The message is looked for again, since it may have gone during the wait."""
 
-_HEAD = f"""MATCH (c:Conversation {{tenant: $tenant, session_id: $id}})
-    USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE}
-    {LOCK} MATCH (m:Message {{id: c.head_id}})"""
+_HEAD = f"{LOCK_BY_ID} MATCH (m:Message {{id: c.head_id}})"
 
 
 class Locked(NamedTuple):

@@ -9,7 +9,6 @@ For each stage a Message may have:
   the work was given up.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, get_args
@@ -18,7 +17,7 @@ from uuid import uuid4
 from convotree.records import JsonText, Role, Timestamp, ToolCall
 from convotree.store.database import Database
 from convotree.store.indexes import index
-from convotree.store.rows import timestamp_from
+from convotree.store.rows import timestamp_from, tool_calls_from
 from convotree.store.scope import VISIBLE, Store
 from convotree.store.sessions import LOCK
 
@@ -174,14 +173,14 @@ async def _claim(store: Store, stage: StageName, groups: object, condition: str)
         RETURN collect([
             m.id, locked.id, locked.session_id, locked.user_identifier, m.role, m.name, m.content,
             toString(m.timestamp), m.metadata, m.sequence, coalesce(m.{stage}_attempts, 0), $lease,
-            coalesce(m.tool_calls, '[]')
+            m.tool_calls
         ])""",
         groups=groups,
         lease=str(uuid4()),
     )
     batch = [Claimed(*row) for row in rows]
     for message, row in zip(batch, rows, strict=True):
-        message.tool_calls = [ToolCall(**call) for call in json.loads(row[-1])]
+        message.tool_calls = tool_calls_from(row[-1])
         message.role, message.timestamp = Role(message.role), timestamp_from(message.timestamp)
     return sorted(batch, key=lambda message: (message.session_id, message.sequence))
 

@@ -98,13 +98,17 @@ def messages_from(session_id: str, conversation_id: str, rows: Sequence[Any]) ->
     return whole
 
 
+def tool_calls_from(text: str | None) -> tuple[ToolCall, ...]:
+    return tuple(ToolCall(**call) for call in json.loads(text)) if text else ()
+
+
 def _details_from(row: Sequence[Any]) -> tuple[Any, ...]:
     status, external_id, name, calls, call_id, model, used, made, metadata, parts, raw = row
     return (
         MessageStatus(status) if status else MessageStatus.COMPLETE,
         external_id,
         name,
-        tuple(ToolCall(**call) for call in json.loads(calls)) if calls else (),
+        tool_calls_from(calls),
         call_id,
         None if model is None and used is None and made is None else Usage(model, used, made),
         metadata or "{}",

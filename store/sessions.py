@@ -17,6 +17,9 @@ Every writer does this before it reads anything. The second look is at `revision
 would answer for `session_id` from the index lookup that it made before the lock.
 """
 
+LOCK_BY_ID = f"""MATCH (c:Conversation {{tenant: $tenant, session_id: $id}})
+    USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE} {LOCK}"""
+
 
 def moment(microseconds: str) -> str:
     """Cypher for the time that many microseconds after the epoch."""
@@ -59,12 +62,7 @@ async def by_id(store: Store, ids: Sequence[str]) -> list[Session | None]:
 
 
 async def lock(transaction: Store, session_id: str) -> Session | None:
-    rows = await transaction.write(
-        f"""MATCH (c:Conversation {{tenant: $tenant, session_id: $id}})
-        USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE}
-        {LOCK} RETURN {SESSION_ROW}""",
-        id=session_id,
-    )
+    rows = await transaction.write(f"{LOCK_BY_ID} RETURN {SESSION_ROW}", id=session_id)
     return session_from(rows[0][0]) if rows else None
 
 

@@ -1,6 +1,5 @@
 """Reading a branch for a summary: its text, without the rest that a message holds."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ from convotree.records import Role, Session, Timestamp, ToolCall
 from convotree.store.messages import EACH_CONVERSATION
 from convotree.store.pages import Branch
 from convotree.store.portions import portion_length
-from convotree.store.rows import timestamp_from
+from convotree.store.rows import timestamp_from, tool_calls_from
 from convotree.store.scope import VISIBLE, Store
 
 ACTIVE = "MATCH (m:Message) USING INDEX m:Message(active_in, sequence) WHERE m.active_in = c.id"
@@ -129,7 +128,7 @@ def _plan(stretch: Stretch) -> dict[str, object]:
 
 def _utterance(row: Sequence[Any]) -> Utterance:
     message_id, sequence, role, name, timestamp, content, calls = row
-    tool_calls = tuple(ToolCall(**call) for call in json.loads(calls)) if calls else ()
+    tool_calls = tool_calls_from(calls)
     return Utterance(
         message_id, sequence, Role(role), name, timestamp_from(timestamp), content, tool_calls
     )
