@@ -66,8 +66,8 @@ async def _written(
     make_room: Callable[[int], Awaitable[None]],
 ) -> bytes:
     """Room comes first: aliases can make the JSON many times as large as what was loaded."""
-    # An error may have nulled most of what was counted.
-    if "errors" not in response:
+    # The count includes what errors have nulled, so it errs on the safe side.
+    if response["data"] is not None:
         await make_room(executor.size.bytes)
     body = orjson.dumps(response)
     size = len(body)

@@ -19,6 +19,7 @@ from tests.support.streams import CHANGES, TRANSPORTS, open_socket
 
 LARGE = "x" * 200_000
 READ = '{ session(id: "s") { head { content } } }'
+FAILING_FIELD = 'failing: session(id: "s") { messages(last: -1) { totalCount } }'
 RENAME = 'mutation { upsertSession(id: "s", title: "renamed") { head { a: content b: content } } }'
 
 
@@ -112,10 +113,11 @@ def test_a_query_that_was_refused_room_loads_no_more(api):
     assert len([parameters for _, parameters in sent if "max_size" in parameters]) == 1
 
 
-def test_an_answer_that_has_no_room_is_never_written(api, monkeypatch):
+@pytest.mark.parametrize("beside", ["", FAILING_FIELD])
+def test_an_answer_that_has_no_room_is_never_written(api, monkeypatch, beside):
     api.add("s", "x" * 10_000)
     copies = " ".join(f"a{number}: content" for number in range(100))
-    query = f'{{ session(id: "s") {{ head {{ {copies} }} }} }}'
+    query = f'{{ session(id: "s") {{ head {{ {copies} }} }} {beside} }}'
     dumps, written = orjson.dumps, []
 
     def noting(*arguments, **options):
@@ -126,7 +128,9 @@ def test_an_answer_that_has_no_room_is_never_written(api, monkeypatch):
     with memory_taken(api):
         assert api.http.post("/graphql", json={"query": query}).status_code == 503
     assert max(map(len, written)) < 10_000
-    assert len(api.run(query)["head"]) == 100
+    answer = api.http.post("/graphql", json={"query": query}).json()
+    assert len(answer["data"]["session"]["head"]) == 100
+    assert ("errors" in answer) == bool(beside)
     assert max(map(len, written)) > 1_000_000
 
 
