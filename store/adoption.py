@@ -196,7 +196,7 @@ async def chain(
         }}
         SET c.message_count = c.message_count + size($rows),
             c.active_count = c.active_count + size($rows),
-            c.last_sequence = c.last_sequence + size($rows)""",
+            c.last_sequence = c.last_sequence + size($rows), c.ordered_until = null""",
         conversation_id=conversation_id,
         rows=[list(message) for message in messages],
         parent_ids=[parent_id, *ids],

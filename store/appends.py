@@ -13,6 +13,7 @@ from convotree.store.database import Rows
 from convotree.store.rows import COPIED_PROPERTIES, message_properties, timestamp_from
 from convotree.store.scope import Store
 from convotree.store.sessions import LOCK, NEXT_TICK, initial_properties, moment, now
+from convotree.store.time_order import ordered_until
 
 PREVIEW_LENGTH = 100
 _COPIED_AT_ONCE = 500
@@ -48,7 +49,8 @@ _EXTEND_HEAD = f"""
         message_count: c.message_count + added, active_count: c.active_count + added,
         input_tokens: c.input_tokens + input_tokens, output_tokens: c.output_tokens + output_tokens,
         clock: tick + added - 1, updated_at: {moment("tick + added - 1")},
-        last_preview: left(drafts[-1].content, {PREVIEW_LENGTH}), last_message_at: tip.timestamp
+        last_preview: left(drafts[-1].content, {PREVIEW_LENGTH}), last_message_at: tip.timestamp,
+        ordered_until: {ordered_until("chain")}
     }}
     FOREACH (_ IN CASE WHEN c.first_preview IS NULL THEN [1] END |
         SET c.first_message_at = coalesce(c.first_message_at, top.timestamp),

@@ -15,6 +15,7 @@ from convotree.store.rows import message_properties
 from convotree.store.scope import Store
 from convotree.store.sendings import Sending
 from convotree.store.sessions import NEXT_TICK, initial_properties, moment, now
+from convotree.store.time_order import ordered_until
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,7 @@ _ADD_MESSAGES = f"""
     SET c += row.mark, c += {{
         message_count: c.message_count + size(added), clock: tick + size(added),
         last_sequence: coalesce(row.drafts[-1].sequence, c.last_sequence),
+        ordered_until: {ordered_until("added")},
         input_tokens: c.input_tokens + input_tokens, output_tokens: c.output_tokens + output_tokens
     }}"""
 

@@ -10,6 +10,7 @@ from convotree.store.groups import read_groups
 from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE, read_lists
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import VISIBLE, Store
+from convotree.store.time_order import divide
 from convotree.store.vanishing import again_if_vanished
 
 LAST_SEQUENCE = 2**62
@@ -142,10 +143,15 @@ def _marker(window: Window) -> str:
 
 def _range(window: Window, up_to: str | None = None) -> str:
     marker = _marker(window)
+    bounds = {
+        "m.sequence > $after AND m.sequence < $before": True,
+        f"m.sequence <= {up_to}": up_to,
+        f"m.sequence > {divide('probe.timestamp <= datetime($earliest)')}[0]": window.earliest,
+        f"m.sequence < {divide('probe.timestamp < datetime($latest)')}[1]": window.latest,
+        _IN_TIME: window.earliest or window.latest,
+    }
     return f"""MATCH (m:Message) USING INDEX m:Message({marker}, sequence)
-        WHERE m.{marker} = c.id AND m.sequence > $after AND m.sequence < $before
-        {f"AND m.sequence <= {up_to}" if up_to else ""}
-        {f"AND {_IN_TIME}" if window.earliest or window.latest else ""}"""
+        WHERE m.{marker} = c.id AND {" AND ".join(bound for bound in bounds if bounds[bound])}"""
 
 
 def _page(window: Window, up_to: str | None = None) -> str:
