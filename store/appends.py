@@ -1,6 +1,5 @@
 """Adding a chain of messages under a session's head."""
 
-import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -164,8 +163,8 @@ async def copy_path(transaction: Store, message_id: str, empty: Session) -> None
 
 def rising_ids(count: int) -> list[str]:
     """UUIDs that rise, so they share index pages. neo4j-agent-memory orders equal times by id."""
-    stem = str(uuid4())[:-8]
-    start = secrets.randbelow(2**32 - count)
+    drawn = uuid4()
+    stem, start = str(drawn)[:-8], drawn.int % (2**32 - count)
     return [f"{stem}{number:08x}" for number in range(start, start + count)]
 
 
