@@ -13,7 +13,7 @@ import uvloop
 
 from benchmarks import speed
 from benchmarks.progress import note
-from benchmarks.speed import chart, library_side, node_side
+from benchmarks.speed import chart, floor_side, library_side, node_side
 from benchmarks.speed.comparison import WHOLE_ROUND, Comparison
 from benchmarks.speed.convotree_side import (
     ImportCommand,
@@ -23,7 +23,7 @@ from benchmarks.speed.convotree_side import (
 )
 from benchmarks.speed.graphql_side import GraphQLSide
 from benchmarks.speed.options import chosen_rows, given_turns, parser_for
-from benchmarks.speed.results import HEADER, LIBRARY, NODE, OURS
+from benchmarks.speed.results import FLOOR, HEADER, LIBRARY, NODE, OURS
 from benchmarks.speed.timing import Side
 from benchmarks.speed.workload import ROWS, Row, Workload
 from convotree.localdb import provide_database
@@ -41,6 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--sessions", type=int, default=1000, help="sessions of 50 messages")
     add("--seconds", type=float, default=1.0, help="the length of a turn")
     add("--chart", type=Path, help="an SVG file to draw the ratios in")
+    add("--floor", action="store_true", help="also time the least that Python and Neo4j need")
     return parser.parse_args()
 
 
@@ -63,13 +64,13 @@ async def fill(workload: Workload, server: GraphQLSide, library: Side, embed: bo
 
 
 def able(row: Row, peers: Mapping[str, Side]) -> dict[str, Side]:
-    operations = {LIBRARY: library_side.OPERATIONS, NODE: node_side.OPERATIONS}
+    modules = {LIBRARY: library_side, NODE: node_side, FLOOR: floor_side}
     # With one client the library reads ten times slower than the other peer already.
     skipped = LIBRARY if row.group == "read" and row.clients > 1 else None
     return {
         name: peer
         for name, peer in peers.items()
-        if name != skipped and row.operation in operations[name]
+        if name != skipped and row.operation in modules[name].OPERATIONS
     }
 
 
@@ -85,6 +86,8 @@ async def main(options: argparse.Namespace) -> None:
             LIBRARY: await enter(library_side.library_process(PEERS_FOLDER / "py", address)),
             NODE: await enter(node_side.node_server(PEERS_FOLDER / "js", address)),
         }
+        if options.floor:
+            peers[FLOOR] = await enter(floor_side.floor_server(data_dir))
         results = []
 
         async def measure(row: Row, ours: Side) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from benchmarks.speed.workload import Row
 
-OURS, LIBRARY, NODE = SIDES = ("convotree", "library", "@neo4j/graphql")
+OURS, LIBRARY, NODE, FLOOR = SIDES = ("convotree", "library", "@neo4j/graphql", "floor")
 HEADER = f"{'':32}{''.join(f'{side:>16}' for side in SIDES)}{'ratio':>8}{'target':>8}"
 
 
@@ -18,7 +18,12 @@ class Result:
 
     @property
     def ratio(self) -> float:
-        return min(cost for side, cost in self.costs.items() if side != OURS) / self.costs[OURS]
+        return self.ratio_of(OURS)
+
+    def ratio_of(self, side: str) -> float:
+        return (
+            min(self.costs[peer] for peer in self.costs.keys() - {OURS, FLOOR}) / self.costs[side]
+        )
 
     def __str__(self) -> str:
         row = self.row
@@ -30,4 +35,6 @@ class Result:
         if len(cells) > 1:
             verdict = "met" if self.ratio >= row.target else "MISSED"
             line += f"{self.ratio:8.2f}{row.target:8}  {verdict:6}"
+        if FLOOR in cells:
+            line += f"  (the floor's ratio {self.ratio_of(FLOOR):.2f})"
         return line + "".join(f"  ({remark})" for remark in self.remarks)
