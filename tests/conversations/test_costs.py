@@ -108,3 +108,8 @@ def test_a_page_of_sessions_costs_the_same_as_sessions_and_messages_grow(api, hi
     small = costs()
     grow(range(20, 220), 10)
     assert costs() == pytest.approx(small, rel=0.25)
+
+
+def test_status_reads_one_index_entry_for_each_mark(api, hits):
+    api.add("s", *["x"] * 500)
+    assert hits("{ status { pendingIndexing pendingExtraction } }") < 2.1 * 500

@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 
+from convotree.operations import sessions
 from tests.support.api import eventually
 from tests.support.cohere_double import HANG, vector_of
 from tests.support.searching import (
@@ -190,6 +191,25 @@ def test_jobs_and_status_belong_to_their_tenant(serve):
     assert theirs.error(GENERATE, sessionId="s")[0] == "NOT_FOUND"
     assert ours.error(GENERATE, batchSize=0)[0] == "BAD_INPUT"
     assert ours.error(GENERATE, waitSeconds=-1)[0] == "BAD_INPUT"
+
+
+def test_status_counts_a_message_once_and_none_that_waits_to_be_purged(serve, cypher, monkeypatch):
+    async def not_yet(*_):
+        pass
+
+    def pending():
+        return status(api)["pendingIndexing"], status(api)["pendingExtraction"]
+
+    monkeypatch.setattr(sessions, "purge", not_yet)
+    api = serve()
+    ids = api.add("s", *notes(4))
+    api.add("cleared", "gone", extractEntities=False)
+    plant = "MATCH (m:Message) WHERE m.id IN $ids SET m.embedding_due = 1, m.keywords_due = $due"
+    for changed, due in [(ids[:2], 1), (ids[1:], None)]:
+        cypher(plant, ids=changed, due=due)
+        assert pending() == (5, 4)
+    api.run('mutation { clearSession(id: "cleared") }')
+    assert pending() == (4, 4)
 
 
 def test_a_backlog_that_outlasts_the_wait_is_counted(serve):
