@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from convotree.records import JsonText, Timestamp
 from convotree.store import pending
-from convotree.store.rows import NOTABLE_SIZE, timestamp_from
+from convotree.store.rows import NOTABLE_SIZE, short_metadata, timestamp_from
 from convotree.store.scope import VISIBLE, Store
 from convotree.store.sessions import now
 
@@ -182,6 +182,7 @@ async def chain(
                 sequence: c.last_sequence + i + 1, role: row[1], metadata: row[3],
                 content: coalesce(m.content, ''), blank: CASE WHEN row[4] THEN true END,
                 timestamp: coalesce(m.timestamp, datetime(row[2])),
+                short_metadata: row[5],
                 sizes: CASE WHEN sizes[0] + sizes[1] > {NOTABLE_SIZE} THEN sizes END,
                 {pending.marks("m")}
             }}
@@ -198,7 +199,7 @@ async def chain(
             c.active_count = c.active_count + size($rows),
             c.last_sequence = c.last_sequence + size($rows)""",
         conversation_id=conversation_id,
-        rows=[list(message) for message in messages],
+        rows=[[*message, short_metadata(message.metadata)] for message in messages],
         parent_ids=[parent_id, *ids],
     )
 

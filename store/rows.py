@@ -7,6 +7,7 @@ from typing import Any
 
 from convotree.inputs import NewMessage
 from convotree.records import (
+    JsonText,
     Message,
     MessageStatus,
     Role,
@@ -41,7 +42,7 @@ MESSAGE_ROW = """[
 
 EDITABLE_PROPERTIES = (
     *("content", "blank", "parts", "tool_calls", "raw", "status", "metadata", "sizes"),
-    *("model", "input_tokens", "output_tokens"),
+    *("short_metadata", "model", "input_tokens", "output_tokens"),
 )
 COPIED_PROPERTIES = (
     *EDITABLE_PROPERTIES,
@@ -52,6 +53,7 @@ COPIED_PROPERTIES = (
 _ROLES = {role.value: role for role in Role}
 _ZONE_AT = len("2000-01-01T00:00:00.000000")
 NOTABLE_SIZE = 1024
+_SHORT_METADATA = 256
 
 
 def timestamp_from(text: str) -> Timestamp:
@@ -117,6 +119,11 @@ def _details_from(row: Sequence[Any]) -> tuple[Any, ...]:
     )
 
 
+def short_metadata(metadata: JsonText | None) -> str | None:
+    """A message's metadata as an index holds it: empty if it is long, since keys are limited."""
+    return "" if metadata and len(metadata) > _SHORT_METADATA else metadata
+
+
 def message_properties(message: NewMessage) -> dict[str, object]:
     """What a Message node holds of its input. What is absent or the default is left out."""
     content, details, payloads = message.content, 0, 0
@@ -129,6 +136,8 @@ def message_properties(message: NewMessage) -> dict[str, object]:
         properties["timestamp"] = message.timestamp
     if message.external_id:
         properties.update(external_id=message.external_id, fingerprint=message.fingerprint())
+    if message.metadata is not None:
+        properties["short_metadata"] = short_metadata(message.metadata)
     calls = model = None
     if message.tool_calls:
         listed = [

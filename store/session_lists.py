@@ -1,19 +1,19 @@
 """Ordered, filtered lists of sessions, paged by key."""
 
-from collections.abc import AsyncIterator
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from operator import gt, lt
 from typing import NamedTuple
 
 from convotree.filters import MetadataFilter
 from convotree.records import OrderDirection, Session, SessionOrder, Timestamp
+from convotree.store.metadata_scans import Place, Scan
 from convotree.store.rows import SESSION_ROW, SHORT_SESSION_ROW, session_from
 from convotree.store.scope import Store
 from convotree.store.vanishing import again_if_vanished
 
 _BY_ID = ("tenant", "session_id")
 _MANY_MATCHES = 1000
-_SCAN_SIZE = 500
 
 
 class Position(NamedTuple):
@@ -44,21 +44,12 @@ async def page(
     listing = await _listing(store, query)
     if not query.metadata:
         return await _seek(store, listing, size, after, skip)
-    found: list[Session] = []
-    async for session in _scan(store, listing, after, min(skip + size, _SCAN_SIZE)):
-        if skip:
-            skip -= 1
-        else:
-            found.append(session)
-        if len(found) >= size:
-            break
-    return found
+    return await _matching(store, listing, size, after, skip)
 
 
 async def count(store: Store, query: SessionQuery) -> int:
     if query.metadata:
-        listing = await _listing(store, query)
-        return sum([1 async for _ in _scan(store, listing, None, _SCAN_SIZE)])
+        return await _scan(store, await _listing(store, query)).count(query.metadata.matches)
     query = replace(query, order=SessionOrder.UPDATED_AT)
     match = _match(store, query, _BY_ID if query.prefix else _order_index(store, query))
     [(total,)] = await store.read(f"{match} RETURN count(c)", **_parameters(store, query))
@@ -97,39 +88,68 @@ async def _listing(store: Store, query: SessionQuery) -> _Listing:
     return _Listing(query, None)
 
 
-async def _scan(
-    store: Store, listing: _Listing, after: Position | None, size: int
-) -> AsyncIterator[Session]:
-    """Metadata is JSON text, which Cypher can only narrow down. The filter has the last word."""
-    query = listing.query
-    assert query.metadata
-    while sessions := await _seek(store, listing, size, after, 0):
-        for session in sessions:
-            if query.metadata.matches(session.metadata):
-                yield session
-        if len(sessions) < size:
-            return
-        after, size = query.position_of(sessions[-1]), _SCAN_SIZE
+def _scan(store: Store, listing: _Listing) -> Scan:
+    order = listing.query.order
+    key = (
+        f"c.{order.value}" if order is SessionOrder.MESSAGE_COUNT else f"toString(c.{order.value})"
+    )
+
+    def ordered(after: Place | None) -> tuple[str, dict[str, object]]:
+        parameters = _seek_parameters(store, listing, Position(*after) if after else None, 0)
+        return f"{_ordered(store, listing, after is not None)} LIMIT $size", parameters
+
+    characters = "size(coalesce(m.metadata, '')) + size(coalesce(m.title, ''))"
+    return Scan(store, "c", f"[{key}, c.session_id]", ordered, characters)
 
 
 @again_if_vanished
-async def _seek(
+async def _matching(
     store: Store, listing: _Listing, size: int, after: Position | None, skip: int
 ) -> list[Session]:
+    metadata = listing.query.metadata
+    assert metadata
+    found: list[Session] = []
+    async with aclosing(_scan(store, listing).rows(_columns(store), after, skip + size)) as rows:
+        async for row in rows:
+            session = session_from(row)
+            if not metadata.matches(session.metadata):
+                continue
+            if skip:
+                skip -= 1
+            else:
+                found.append(session)
+            if len(found) >= size:
+                break
+    return found
+
+
+def _columns(store: Store) -> str:
+    return SHORT_SESSION_ROW if store.reading and not store.reading.end_times else SESSION_ROW
+
+
+def _seek_parameters(
+    store: Store, listing: _Listing, after: Position | None, skip: int
+) -> dict[str, object]:
     query, few = listing
     parameters = _parameters(store, query) | {"skip": skip, "few": few}
     if after:
         is_beyond = gt if query.direction is OrderDirection.ASC else lt
         beyond = [each for each in few or () if is_beyond(each, after.session_id)]
         parameters |= {**after._asdict(), "few_beyond": beyond}
-    columns = SHORT_SESSION_ROW if store.reading and not store.reading.end_times else SESSION_ROW
+    return parameters
+
+
+@again_if_vanished
+async def _seek(
+    store: Store, listing: _Listing, size: int, after: Position | None, skip: int
+) -> list[Session]:
     asked = size
     while True:
         [(rows,)] = await store.read(
             f"""{_ordered(store, listing, after is not None)}
-            SKIP $skip LIMIT $size RETURN collect({columns})""",
+            SKIP $skip LIMIT $size RETURN collect({_columns(store)})""",
             size=asked,
-            **parameters,
+            **_seek_parameters(store, listing, after, skip),
         )
         # An index scan can meet a session twice when it changes meanwhile. The page must not
         # come out short for that, or it would pass for the end of the list.

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from convotree.store import message_lists, metadata_scans
 from tests.support.hits import database_hits
 
 EVERYTHING = """query($first: Int!) { sessions(first: $first) { totalCount nodes {
@@ -108,6 +109,60 @@ def test_a_page_of_sessions_costs_the_same_as_sessions_and_messages_grow(api, hi
     small = costs()
     grow(range(20, 220), 10)
     assert costs() == pytest.approx(small, rel=0.25)
+
+
+def test_a_rare_role_or_metadata_costs_the_same_as_other_messages_grow(api, hits):
+    api.add("s", {"role": "TOOL", "metadata": {"vote": "down"}})
+    documents = [
+        f"{{ messages({test}) {{ totalCount nodes {{ id }} }} }}"
+        for test in ("roles: [TOOL, SYSTEM]", 'metadataFilter: {vote: "down"}')
+    ]
+    small = [hits(document) for document in documents]
+    api.add("s", *["plain"] * 500)
+    assert [hits(document) for document in documents] == pytest.approx(small, abs=10)
+
+    api.add("s", *[{"metadata": {"vote": "up"}}] * 500)
+    # An index entry each for the page and for the count, and no node.
+    assert hits(documents[1]) < small[1] + 2.1 * 500
+
+
+def test_a_page_does_not_read_the_older_messages_of_any_role(api, hits, monkeypatch):
+    monkeypatch.setattr(message_lists, "_MANY_MESSAGES", 1)
+    api.add("ours", *["question", {"role": "ASSISTANT"}] * 20, userId="ada")
+    document = """query($user: String, $after: String) {
+      messages(first: 5, userId: $user, after: $after) { pageInfo { endCursor } } }"""
+    after = api.run(document)["pageInfo"]["endCursor"]
+
+    def costs():
+        return [hits(document, user=u, after=a) for u in (None, "ada") for a in (None, after)]
+
+    small = costs()
+    old = [{"role": role, "timestamp": "2020-01-01T00:00:00Z"} for role in ("USER", "TOOL")]
+    api.add("theirs", *old * 250)
+    assert costs() == pytest.approx(small, abs=10)
+
+
+@pytest.mark.parametrize("field", ["sessions", "messages"])
+def test_metadata_is_counted_by_its_distinct_texts_and_read_in_portions(
+    api, cypher, monkeypatch, field
+):
+    def add(name, metadata):
+        api.add(name, {"metadata": metadata})
+        upsert = "mutation($id: ID!, $m: JSON) { upsertSession(id: $id, metadata: $m) { id } }"
+        api.run(upsert, id=name, m=metadata)
+
+    def longest_reply(test, total):
+        document = f"query($f: JSON) {{ {field}(first: 0, metadataFilter: $f) {{ totalCount }} }}"
+        with api.statements() as sent:
+            assert api.run(document, f=test) == {"totalCount": total}
+        return max(len(str(cypher(statement, **given))) for statement, given in sent)
+
+    for n in range(10):
+        add(f"same{n}", {"same": "x" * 10_000})
+        add(f"own{n}", {"own": n, "pad": "x" * 10_000})
+    assert longest_reply({"same": {"$exists": True}}, 10) < 15_000
+    monkeypatch.setattr(metadata_scans, "_CHARACTERS", 15_000)
+    assert longest_reply({"own": {"$lt": 3}}, 3) < 25_000
 
 
 def test_status_reads_one_index_entry_for_each_mark(api, hits):

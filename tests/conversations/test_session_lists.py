@@ -2,7 +2,7 @@
 
 import pytest
 
-from convotree.store import session_lists
+from convotree.store import metadata_scans, session_lists
 
 LIST = """query($first: Int! = 100, $after: String, $offset: Int! = 0, $prefix: String,
   $userId: String, $title: String, $since: DateTime, $until: DateTime, $filter: JSON,
@@ -27,7 +27,7 @@ def ids(page):
 
 @pytest.mark.parametrize("narrowing", [{}, {"prefix": "s"}, {"filter": {"kept": True}}])
 def test_every_order_pages_by_cursor_and_by_offset(api, monkeypatch, narrowing):
-    monkeypatch.setattr(session_lists, "_SCAN_SIZE", 2)
+    monkeypatch.setattr(metadata_scans, "_MOST_ROWS", 2)
     for n in (3, 0, 6, 2, 5, 1, 4):
         api.run(UPSERT, id=f"s{n}", metadata={"kept": True})
         if narrowing:
