@@ -8,7 +8,7 @@ from convotree.records import JsonText, Timestamp
 from convotree.store import pending
 from convotree.store.rows import NOTABLE_SIZE, short_metadata, timestamp_from
 from convotree.store.scope import VISIBLE, Store
-from convotree.store.sessions import now
+from convotree.store.sessions import INDEX_TEXT, now
 
 # The library also appends to conversations that are ours already, without counting.
 _WAITING = """(c.tenant IS NULL
@@ -226,10 +226,13 @@ async def move_below(transaction: Store, conversation_id: str, last: int, parent
 async def note(
     transaction: Store, conversation_id: str, job_id: str, updated_at: Timestamp
 ) -> None:
-    """List the session under its job. Adoption is no activity, so its time of change stays."""
+    """List the session under its job. Adoption is no activity, so its time of change stays.
+
+    This comes last, when the title and the metadata are settled.
+    """
     await transaction.write(
         f"""{_CONVERSATION} SET c.updated_at = datetime($updated_at),
-            c.adopted_by = $job_id, c.adopted_count = c.message_count""",
+            c.adopted_by = $job_id, c.adopted_count = c.message_count {INDEX_TEXT}""",
         conversation_id=conversation_id,
         job_id=job_id,
         updated_at=updated_at,

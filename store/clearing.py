@@ -7,7 +7,7 @@ from convotree.records import Session
 from convotree.store import derived, notices
 from convotree.store.database import Database
 from convotree.store.scope import Store
-from convotree.store.sessions import TOUCH, initial_properties, now
+from convotree.store.sessions import INDEX_TEXT, TOUCH, initial_properties, now
 
 BATCH_SIZE = 1000
 # Neo4j loads all that a transaction deletes, and a thousand large messages would fill its heap.
@@ -27,7 +27,7 @@ async def hide(transaction: Store, session: Session, *, keep_session: bool) -> N
         WITH old, kept WHERE $keep_session
         CREATE (c:Conversation {{tenant: $tenant}})
         SET c += {initial_properties("$new_id", "$owner")}, c += kept
-        {TOUCH}
+        {INDEX_TEXT} {TOUCH}
         FOREACH (user IN [(user:User)-[:HAS_CONVERSATION]->(old) | user] |
             CREATE (user)-[:HAS_CONVERSATION]->(c))""",
         conversation_id=session.conversation_id,

@@ -14,7 +14,7 @@ from convotree.store.appends import FROM_DRAFT, PREVIEW_LENGTH
 from convotree.store.rows import message_properties
 from convotree.store.scope import Store
 from convotree.store.sendings import Sending
-from convotree.store.sessions import NEXT_TICK, initial_properties, moment, now
+from convotree.store.sessions import INDEX_TEXT, NEXT_TICK, initial_properties, moment, now
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +95,7 @@ _CREATE = f"""
             first_preview: left(opening.content, {PREVIEW_LENGTH}),
             last_preview: left(head.content, {PREVIEW_LENGTH})
         }}
+        {INDEX_TEXT}
         RETURN row.session_id AS created
     }}
     RETURN collect(created)"""
@@ -133,7 +134,8 @@ async def set_heading(
     transaction: Store, session: Session, title: str | None, updated_at: Timestamp
 ) -> None:
     await transaction.write(
-        "MATCH (c:Conversation {id: $id}) SET c.title = $title, c.updated_at = datetime($time)",
+        f"""MATCH (c:Conversation {{id: $id}})
+        SET c.title = $title, c.updated_at = datetime($time) {INDEX_TEXT}""",
         id=session.conversation_id,
         title=title,
         time=updated_at,

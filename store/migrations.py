@@ -6,7 +6,7 @@ from convotree.errors import SetupError
 from convotree.records import SessionOrder
 from convotree.store import derived
 from convotree.store.database import Database, Run, StatementError
-from convotree.store.indexes import index, unique
+from convotree.store.indexes import index, text_index, unique
 
 FORMAT_VERSION = 1
 _OLDEST_NEO4J = (5, 26)
@@ -24,6 +24,7 @@ _INDEXES = {
     **unique("convotree_external_id", "Message", "conversation_id", "external_id"),
     **unique("convotree_adoption", "Adoption", "id"),
     **index("convotree_adopted", "Conversation", "adopted_by"),
+    **text_index("convotree_session_text", "Conversation", "search_text"),
     **index("convotree_sequence", "Message", "conversation_id", "sequence"),
     **index("convotree_active", "Message", "active_in", "sequence"),
     **index("convotree_changed", "Message", "conversation_id", "changed_in"),
@@ -98,7 +99,7 @@ async def _missing(database: Database, indexes: Mapping[str, str]) -> dict[str, 
     usable = await _column(
         database,
         """SHOW INDEXES YIELD name, type, state
-        WHERE state = 'ONLINE' OR type <> 'RANGE' RETURN name""",
+        WHERE state = 'ONLINE' OR NOT type IN ['RANGE', 'TEXT'] RETURN name""",
     )
     return {name: statement for name, statement in indexes.items() if name not in usable}
 

@@ -10,10 +10,15 @@ from convotree.records import OrderDirection, Session, SessionOrder, Timestamp
 from convotree.store.metadata_scans import Place, Scan
 from convotree.store.rows import SESSION_ROW, SHORT_SESSION_ROW, session_from
 from convotree.store.scope import Store
+from convotree.store.sessions import TOO_LONG
 from convotree.store.vanishing import again_if_vanished
 
 _BY_ID = ("tenant", "session_id")
 _MANY_MATCHES = 1000
+_MANY_TEXTS = 250
+_MOST_NEEDLES = 4
+# Lucene makes a clause of every three letters, and limits their number.
+_LONGEST_NEEDLE = 100
 
 
 class Position(NamedTuple):
@@ -51,8 +56,14 @@ async def count(store: Store, query: SessionQuery) -> int:
     if query.metadata:
         return await _scan(store, await _listing(store, query)).count(query.metadata.matches)
     query = replace(query, order=SessionOrder.UPDATED_AT)
-    match = _match(store, query, _BY_ID if query.prefix else _order_index(store, query))
-    [(total,)] = await store.read(f"{match} RETURN count(c)", **_parameters(store, query))
+    few = (await _listing(store, query)).few if query.title_contains else None
+    index = _BY_ID if query.prefix or few is not None else _order_index(store, query)
+    [(total,)] = await store.read(
+        f"""{_match(store, query, index)} {"" if few is None else "AND c.session_id IN $few"}
+        RETURN count(c)""",
+        **_parameters(store, query),
+        few=few,
+    )
     return int(total)
 
 
@@ -85,7 +96,35 @@ async def _listing(store: Store, query: SessionQuery) -> _Listing:
         )
         if ids is not None:
             return _Listing(query, ids)
-    return _Listing(query, None)
+    return _Listing(query, await _few_by_text(store, query))
+
+
+async def _few_by_text(store: Store, query: SessionQuery) -> list[str] | None:
+    """The sessions that hold some text which every match must, if one such text is rare."""
+    # A value comes after its key, and is the likelier to be rare.
+    needles = query.metadata.fragments()[::-1][:_MOST_NEEDLES] if query.metadata else []
+    if not (needles or query.title_contains):
+        return None
+    holding = "MATCH (c:Conversation) USING TEXT INDEX c:Conversation(search_text) WHERE"
+    # The index is of all tenants. Theirs count too, so that a probe stops at its limit.
+    rows = await store.read(
+        f"""UNWIND [title IN $titles | toUpper(title)] + $needles AS needle
+        WITH left(needle, {_LONGEST_NEEDLE}) AS needle
+        CALL (needle) {{
+            CALL (needle) {{
+                {holding} c.search_text CONTAINS needle RETURN c
+                UNION ALL {holding} c.search_text = $too_long RETURN c
+            }}
+            WITH c LIMIT $many RETURN collect(c) AS found
+        }}
+        WITH found WHERE size(found) < $many
+        RETURN [c IN found WHERE c.tenant = $tenant | c.session_id] LIMIT 1""",
+        titles=[query.title_contains] if query.title_contains else [],
+        needles=needles,
+        too_long=TOO_LONG,
+        many=_MANY_TEXTS,
+    )
+    return rows[0][0] if rows else None
 
 
 def _scan(store: Store, listing: _Listing) -> Scan:
@@ -211,7 +250,6 @@ def _match(store: Store, query: SessionQuery, index: tuple[str, ...]) -> str:
         f"c.{query.order.value} IS NOT NULL": index != _BY_ID,
         "c.user_identifier = $owner AND ($user IS NULL OR $user = $owner)": _is_owned(store, query),
         has_prefix: query.prefix,
-        # Upper case folds further than lower: it merges ß with ss, and both Greek sigmas.
         "toUpper(c.title) CONTAINS toUpper($title)": query.title_contains,
         "c.updated_at > datetime($updated_after)": query.updated_after,
         "c.updated_at < datetime($updated_before)": query.updated_before,

@@ -33,6 +33,15 @@ TOUCH = f"""SET c.clock = {NEXT_TICK}
     SET c.updated_at = {moment("c.clock")}, c.revision = c.revision + 1"""
 """Ends a change to the locked `c`. The messages that it changed are stamped with that revision."""
 
+TOO_LONG = "\ufffc"
+"""The `search_text` of a session with more text than an index takes. It may match anything."""
+
+# Upper case folds further than lower: it merges ß with ss, and both Greek sigmas.
+INDEX_TEXT = f"""SET c.search_text = [text IN [
+        coalesce(toUpper(toStringOrNull(c.title)), '') + coalesce(toStringOrNull(c.metadata), '')
+    ] WHERE text <> '' | CASE WHEN size(text) > 8000 THEN '{TOO_LONG}' ELSE text END][0]"""
+"""Follows a change to the title or metadata of `c`. They share an index, as each costs a write."""
+
 
 def initial_properties(conversation_id: str, owner: str) -> str:
     """Cypher for the properties of a new session, given expressions for its id and owner."""
@@ -97,7 +106,7 @@ async def describe(
     [(row,)] = await transaction.write(
         f"""MATCH (c:Conversation {{id: $id}})
         SET c.title = $title, c.user_identifier = $owner, c.metadata = $metadata
-        {TOUCH} RETURN {SESSION_ROW}""",
+        {INDEX_TEXT} {TOUCH} RETURN {SESSION_ROW}""",
         id=session.conversation_id,
         title=title,
         owner=owner,

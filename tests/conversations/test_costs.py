@@ -168,3 +168,21 @@ def test_metadata_is_counted_by_its_distinct_texts_and_read_in_portions(
 def test_status_reads_one_index_entry_for_each_mark(api, hits):
     api.add("s", *["x"] * 500)
     assert hits("{ status { pendingIndexing pendingExtraction } }") < 2.1 * 500
+
+
+def test_a_rare_title_or_metadata_costs_the_same_as_sessions_grow(api, hits, tenant):
+    def grow(numbers, word):
+        heading = f'title: "{word}", metadata: {{plan: "{word}"}}'
+        upserts = (f's{n}: upsertSession(id: "s{n}", {heading}) {{ id }}' for n in numbers)
+        api.run(f"mutation {{ {' '.join(upserts)} }}")
+
+    def costs():
+        return [
+            hits(f"{{ sessions({test}) {{ totalCount nodes {{ id }} }} }}")
+            for test in (f'titleContains: "{tenant}"', f'metadataFilter: {{plan: "{tenant}"}}')
+        ]
+
+    grow(range(2), tenant)
+    small = costs()
+    grow(range(2, 50), "common")
+    assert costs() == pytest.approx(small, abs=10)

@@ -124,3 +124,28 @@ def test_a_cursor_serves_only_its_own_order(api):
     api.add("s", "x")
     after = api.run(LIST)["pageInfo"]["endCursor"]
     assert api.error(LIST, after=after, orderBy="UPDATED_AT")[0] == "BAD_INPUT"
+
+
+def test_text_is_found_at_any_length_and_after_any_change(api, serve):
+    def found(**arguments):
+        page = api.run(LIST, **arguments)
+        assert page["totalCount"] == len(page["nodes"])
+        return ids(page)
+
+    serve(default_tenant=f"{api.tenant}-other").run(UPSERT, id="bare", title="Zebra")
+    api.run(UPSERT, id="bare")
+    api.run(UPSERT, id="long", title="x" * 200_000 + "zebra")
+    api.run(UPSERT, id="heavy", metadata={"pad": "x" * 250_000, "kind": "okapi"})
+    wide = "".join(map(chr, range(0x20000, 0x20000 + 8000)))
+    api.run(UPSERT, id="wide", title=wide)
+    api.run(UPSERT, id="short", title='Zebra *?\\ "é"', metadata={"kind": "okapi"})
+    assert found(title="zebra") == found(title="z") == ["long", "short"]
+    assert found(filter={"kind": "okapi"}) == ["heavy", "short"]
+    assert found(title=wide) == found(title=wide[5]) == found(title=wide[5:8]) == ["wide"]
+    for title in ("*", "?\\", ' "É"', "é"):
+        assert found(title=title) == ["short"]
+
+    api.run('mutation { clearSession(id: "short", keepSession: true) }')
+    assert found(title="zebra", filter={"kind": "okapi"}) == ["short"]
+    api.run(UPSERT, id="short", title="Quagga")
+    assert (found(title="quagga"), found(title="zebra")) == (["short"], ["long"])

@@ -188,6 +188,14 @@ def test_duplicate_conversations_merge_and_lose_nothing(api, library, cypher, tw
     ) == [[second, True, 1]]
 
 
+def test_filters_find_what_was_adopted(api, library, cypher):
+    library.add("chat", "One", metadata={"vote": "up"})
+    cypher("MATCH (c:Conversation) SET c.title = 'Kilns'")
+    migrate(api)
+    for listing in ('sessions(titleContains: "kiln")', 'messages(metadataFilter: {vote: "up"})'):
+        assert api.run(f"{{ {listing} {{ totalCount }} }}") == {"totalCount": 1}
+
+
 def test_conversations_of_two_owners_under_one_id_stay_apart(api, library, twin, stored):
     library.add("chat", "First owner's", user_identifier="u1")
     library.add("chat", "Second owner's", conversation_id=twin("chat", "u2"))

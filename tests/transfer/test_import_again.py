@@ -45,6 +45,13 @@ def test_a_newer_export_adds_what_is_new_and_an_older_one_undoes_nothing(load, s
     assert stored() == [session]
 
 
+def test_a_list_finds_each_imported_title(api, load):
+    listing = "query($title: String) { sessions(titleContains: $title) { totalCount } }"
+    for export in (tides(), newer_tides()):
+        load([export])
+        assert api.run(listing, title=export["title"]) == {"totalCount": 1}
+
+
 def test_a_newer_export_may_only_have_switched_branches(load, stored):
     load([tides()])
     load([chatgpt_chat(tide_nodes(), "bulges", updated=300)])
