@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from convotree.records import JsonText, Timestamp
 from convotree.store import pending
-from convotree.store.rows import NOTABLE_SIZE, timestamp_from
+from convotree.store.rows import NOTABLE_SIZE, short_metadata, timestamp_from
 from convotree.store.scope import VISIBLE, Store
-from convotree.store.sessions import now
+from convotree.store.sessions import INDEX_TEXT, now
 
 # The library also appends to conversations that are ours already, without counting.
 _WAITING = """(c.tenant IS NULL
@@ -182,6 +182,7 @@ async def chain(
                 sequence: c.last_sequence + i + 1, role: row[1], metadata: row[3],
                 content: coalesce(m.content, ''), blank: CASE WHEN row[4] THEN true END,
                 timestamp: coalesce(m.timestamp, datetime(row[2])),
+                short_metadata: row[5],
                 sizes: CASE WHEN sizes[0] + sizes[1] > {NOTABLE_SIZE} THEN sizes END,
                 {pending.marks("m")}
             }}
@@ -198,7 +199,7 @@ async def chain(
             c.active_count = c.active_count + size($rows),
             c.last_sequence = c.last_sequence + size($rows), c.ordered_until = null""",
         conversation_id=conversation_id,
-        rows=[list(message) for message in messages],
+        rows=[[*message, short_metadata(message.metadata)] for message in messages],
         parent_ids=[parent_id, *ids],
     )
 
@@ -225,10 +226,13 @@ async def move_below(transaction: Store, conversation_id: str, last: int, parent
 async def note(
     transaction: Store, conversation_id: str, job_id: str, updated_at: Timestamp
 ) -> None:
-    """List the session under its job. Adoption is no activity, so its time of change stays."""
+    """List the session under its job. Adoption is no activity, so its time of change stays.
+
+    This comes last, when the title and the metadata are settled.
+    """
     await transaction.write(
         f"""{_CONVERSATION} SET c.updated_at = datetime($updated_at),
-            c.adopted_by = $job_id, c.adopted_count = c.message_count""",
+            c.adopted_by = $job_id, c.adopted_count = c.message_count {INDEX_TEXT}""",
         conversation_id=conversation_id,
         job_id=job_id,
         updated_at=updated_at,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from convotree.store import session_lists
+from convotree.store import metadata_scans, session_lists
 
 LIST = """query($first: Int! = 100, $after: String, $offset: Int! = 0, $prefix: String,
   $userId: String, $title: String, $since: DateTime, $until: DateTime, $filter: JSON,
@@ -27,7 +27,7 @@ def ids(page):
 
 @pytest.mark.parametrize("narrowing", [{}, {"prefix": "s"}, {"filter": {"kept": True}}])
 def test_every_order_pages_by_cursor_and_by_offset(api, monkeypatch, narrowing):
-    monkeypatch.setattr(session_lists, "_SCAN_SIZE", 2)
+    monkeypatch.setattr(metadata_scans, "_MOST_ROWS", 2)
     for n in (3, 0, 6, 2, 5, 1, 4):
         api.run(UPSERT, id=f"s{n}", metadata={"kept": True})
         if narrowing:
@@ -124,3 +124,28 @@ def test_a_cursor_serves_only_its_own_order(api):
     api.add("s", "x")
     after = api.run(LIST)["pageInfo"]["endCursor"]
     assert api.error(LIST, after=after, orderBy="UPDATED_AT")[0] == "BAD_INPUT"
+
+
+def test_text_is_found_at_any_length_and_after_any_change(api, serve):
+    def found(**arguments):
+        page = api.run(LIST, **arguments)
+        assert page["totalCount"] == len(page["nodes"])
+        return ids(page)
+
+    serve(default_tenant=f"{api.tenant}-other").run(UPSERT, id="bare", title="Zebra")
+    api.run(UPSERT, id="bare")
+    api.run(UPSERT, id="long", title="x" * 200_000 + "zebra")
+    api.run(UPSERT, id="heavy", metadata={"pad": "x" * 250_000, "kind": "okapi"})
+    wide = "".join(map(chr, range(0x20000, 0x20000 + 8000)))
+    api.run(UPSERT, id="wide", title=wide)
+    api.run(UPSERT, id="short", title='Zebra *?\\ "é"', metadata={"kind": "okapi"})
+    assert found(title="zebra") == found(title="z") == ["long", "short"]
+    assert found(filter={"kind": "okapi"}) == ["heavy", "short"]
+    assert found(title=wide) == found(title=wide[5]) == found(title=wide[5:8]) == ["wide"]
+    for title in ("*", "?\\", ' "É"', "é"):
+        assert found(title=title) == ["short"]
+
+    api.run('mutation { clearSession(id: "short", keepSession: true) }')
+    assert found(title="zebra", filter={"kind": "okapi"}) == ["short"]
+    api.run(UPSERT, id="short", title="Quagga")
+    assert (found(title="quagga"), found(title="zebra")) == (["short"], ["long"])
