@@ -25,7 +25,12 @@ class Context:
         self.summaries_made = 0
         self.timeout: asyncio.Timeout | None = None
         self.reading = Reading(
-            self.settings, needs.text, needs.details, needs.payloads, needs.links, needs.end_times
+            self.settings,
+            needs.text,
+            needs.details,
+            needs.payloads,
+            needs.links,
+            needs.session_columns,
         )
         self.store = replace(caller.store, reading=self.reading)
         """For messages that go straight into the response: it loads only what is selected."""

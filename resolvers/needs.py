@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Set
 from typing import NamedTuple
 
+from strawberry.utils.str_converters import to_snake_case
+
 # Any other field of a message may need all of it.
 _ALWAYS_READ = {
     *("__typename", "id", "sessionId", "session", "role", "timestamp", "sequence", "cursor"),
@@ -10,6 +12,13 @@ _ALWAYS_READ = {
 }
 _LINKS = {"isActive", "parentId", "parent", "siblings", "siblingCount", "siblingIndex"}
 _DETAILS = {"externalId", "name", "toolCalls", "toolCallId", "status", "usage", "metadata"}
+
+# Each needs no optional column but that of its own name. Any other field of a session may need all.
+_PLAIN = {
+    *("__typename", "id", "title", "userId", "metadata", "createdAt", "updatedAt", "messageCount"),
+    *("firstMessagePreview", "lastMessagePreview", "firstMessageAt", "lastMessageAt"),
+    *("inputTokens", "outputTokens", "messages", "message", "roots", "summary", "entities"),
+}
 
 
 class Needs(NamedTuple):
@@ -19,7 +28,7 @@ class Needs(NamedTuple):
     details: bool = True
     payloads: bool = True
     links: bool = True
-    end_times: bool = True
+    session_columns: frozenset[str] | None = None
     version: bool = True
     """Then a page must be read after its session, or the version could cover what it lacks."""
     page_ends: bool = True
@@ -30,12 +39,13 @@ def needs_of(selected: Mapping[str, Set[str]]) -> Needs:
     """`selected` has the names of the fields, by their type's name."""
     columns = selected.get("Message", set()) - _ALWAYS_READ
     whole = bool(columns - _LINKS - _DETAILS - {"content"})
+    of_session = selected.get("Session", set())
     return Needs(
         text=whole or "content" in columns,
         details=not columns.isdisjoint(_DETAILS),
         payloads=whole,
         links=whole or not columns.isdisjoint(_LINKS),
-        end_times=not {"firstMessageAt", "lastMessageAt"}.isdisjoint(selected.get("Session", ())),
-        version="version" in selected.get("Session", ()),
+        session_columns=frozenset(map(to_snake_case, of_session)) if of_session <= _PLAIN else None,
+        version="version" in of_session,
         page_ends=not {"hasNextPage", "hasPreviousPage"}.isdisjoint(selected.get("PageInfo", ())),
     )

@@ -86,9 +86,23 @@ async def _stored(store: Store, selection: Selection) -> int:
     return int(total)
 
 
+async def _until_newest(store: Store, selection: Selection) -> Selection:
+    """Ends a user's list where their sessions do, so that it skips what others wrote since."""
+    rows = await store.read(
+        f"""{selection.sessions()} AND c.message_count > 0
+        WITH max(c.ordered_until) AS newest, count(*) - count(c.ordered_until) AS unknown
+        WHERE unknown = 0 AND newest < coalesce(datetime($latest), datetime())
+        RETURN toString(newest + duration({{microseconds: 1}}))""",
+        **selection.parameters(),
+    )
+    return replace(selection, latest=timestamp_from(rows[0][0])) if rows else selection
+
+
 async def _listing(store: Store, selection: Selection) -> _Listing:
     selection = _narrowed(store, selection)
     is_few = bool(selection.user_id) and await _stored(store, selection) < _MANY_MESSAGES
+    if selection.user_id and not is_few:
+        selection = await _until_newest(store, selection)
     return _Listing(selection, is_few, needs_metadata=not selection.passes(None))
 
 

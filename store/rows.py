@@ -19,16 +19,41 @@ from convotree.records import (
 )
 from convotree.store.vanishing import VanishedError
 
-_END_TIMES = "toString(c.first_message_at), toString(c.last_message_at)"
-
 # Times travel as text: the driver takes eight times as long over its own datetimes.
-SESSION_ROW = f"""[
-    c.session_id, c.id, c.title, c.user_identifier, c.metadata,
-    toString(c.created_at), toString(c.updated_at), c.message_count, c.active_count, c.head_id,
-    c.first_preview, c.last_preview, {_END_TIMES},
-    c.input_tokens, c.output_tokens, c.last_sequence, c.revision
-]"""
-SHORT_SESSION_ROW = SESSION_ROW.replace(_END_TIMES, "null, null")
+_SESSION_COLUMNS = {
+    "id": "c.session_id",
+    "conversation_id": "c.id",
+    "title": "c.title",
+    "user_id": "c.user_identifier",
+    "metadata": "c.metadata",
+    "created_at": "toString(c.created_at)",
+    "updated_at": "toString(c.updated_at)",
+    "message_count": "c.message_count",
+    "active_count": "c.active_count",
+    "head_id": "c.head_id",
+    "first_message_preview": "c.first_preview",
+    "last_message_preview": "c.last_preview",
+    "first_message_at": "toString(c.first_message_at)",
+    "last_message_at": "toString(c.last_message_at)",
+    "input_tokens": "c.input_tokens",
+    "output_tokens": "c.output_tokens",
+    "last_sequence": "c.last_sequence",
+    "revision": "c.revision",
+}
+SESSION_ROW = f"[{', '.join(_SESSION_COLUMNS.values())}]"
+
+OPTIONAL_SESSION_COLUMNS = (
+    *("title", "user_id", "metadata", "first_message_preview", "last_message_preview"),
+    *("first_message_at", "last_message_at", "input_tokens", "output_tokens"),
+    *("head_id", "last_sequence"),
+)
+LISTED_SESSION_ROW = "[{}]".format(
+    ", ".join(
+        f"CASE WHEN $with_{name} THEN {column} END" if name in OPTIONAL_SESSION_COLUMNS else column
+        for name, column in _SESSION_COLUMNS.items()
+    )
+)
+"""Its parameters say which optional columns to read, so that one plan serves every choice."""
 
 MESSAGE_ROW = """[
     m.id, m.role, toString(m.timestamp), m.sequence,
@@ -72,8 +97,9 @@ def session_from(row: Sequence[Any]) -> Session:
     session.metadata = session.metadata or "{}"
     session.created_at = timestamp_from(session.created_at)
     session.updated_at = timestamp_from(session.updated_at)
-    if session.first_message_at and session.last_message_at:
+    if session.first_message_at:
         session.first_message_at = timestamp_from(session.first_message_at)
+    if session.last_message_at:
         session.last_message_at = timestamp_from(session.last_message_at)
     return session
 

@@ -27,8 +27,8 @@ class Reading:
     payloads: bool
     links: bool = True
     """`parent_id` and `is_active`."""
-    end_times: bool = True
-    """`first_message_at` and `last_message_at`, in a list of sessions."""
+    session_columns: frozenset[str] | None = None
+    """Those that a list of sessions needs, or None for all."""
     bytes_loaded: int = 0
     rows_loaded: int = 0
     bytes_refused: int = 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from convotree.filters import MetadataFilter
 from convotree.records import OrderDirection, Session, SessionOrder, Timestamp
 from convotree.store.metadata_scans import Place, Scan
-from convotree.store.rows import SESSION_ROW, SHORT_SESSION_ROW, session_from
+from convotree.store.rows import LISTED_SESSION_ROW, OPTIONAL_SESSION_COLUMNS, session_from
 from convotree.store.scope import Store
 from convotree.store.sessions import TOO_LONG
 from convotree.store.vanishing import again_if_vanished
@@ -148,7 +148,7 @@ async def _matching(
     metadata = listing.query.metadata
     assert metadata
     found: list[Session] = []
-    async with aclosing(_scan(store, listing).rows(_columns(store), after, skip + size)) as rows:
+    async with aclosing(_scan(store, listing).rows(LISTED_SESSION_ROW, after, skip + size)) as rows:
         async for row in rows:
             session = session_from(row)
             if not metadata.matches(session.metadata):
@@ -162,15 +162,19 @@ async def _matching(
     return found
 
 
-def _columns(store: Store) -> str:
-    return SHORT_SESSION_ROW if store.reading and not store.reading.end_times else SESSION_ROW
+def _columns(store: Store, query: SessionQuery) -> dict[str, bool]:
+    wanted = store.reading.session_columns if store.reading else None
+    columns = {
+        f"with_{name}": wanted is None or name in wanted for name in OPTIONAL_SESSION_COLUMNS
+    }
+    return columns | {"with_metadata": True} if query.metadata else columns
 
 
 def _seek_parameters(
     store: Store, listing: _Listing, after: Position | None, skip: int
 ) -> dict[str, object]:
     query, few = listing
-    parameters = _parameters(store, query) | {"skip": skip, "few": few}
+    parameters = _parameters(store, query) | _columns(store, query) | {"skip": skip, "few": few}
     if after:
         is_beyond = gt if query.direction is OrderDirection.ASC else lt
         beyond = [each for each in few or () if is_beyond(each, after.session_id)]
@@ -186,7 +190,7 @@ async def _seek(
     while True:
         [(rows,)] = await store.read(
             f"""{_ordered(store, listing, after is not None)}
-            SKIP $skip LIMIT $size RETURN collect({_columns(store)})""",
+            SKIP $skip LIMIT $size RETURN collect({LISTED_SESSION_ROW})""",
             size=asked,
             **_seek_parameters(store, listing, after, skip),
         )

@@ -186,3 +186,16 @@ def test_a_rare_title_or_metadata_costs_the_same_as_sessions_grow(api, hits, ten
     small = costs()
     grow(range(2, 50), "common")
     assert costs() == pytest.approx(small, abs=10)
+
+
+def test_a_users_messages_cost_the_same_as_others_write_on(api, hits, monkeypatch):
+    monkeypatch.setattr(message_lists, "_MANY_MESSAGES", 1)
+    ids = api.add("ours", *["question", {"role": "ASSISTANT"}] * 5, userId="ada")
+    document = '{ messages(first: 5, userId: "ada") { nodes { id } } }'
+    small = hits(document)
+    api.add("theirs", *["later"] * 500)
+    assert hits(document) == pytest.approx(small, abs=10)
+
+    # Of a session that is out of order, the latest time is not known.
+    newest, _ = api.add("mixed", "new", {"timestamp": "2020-01-01T00:00:00Z"}, userId="ada")
+    assert [node["id"] for node in api.run(document)["nodes"]] == [newest, *ids[:-5:-1]]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from convotree.schema.root import executable
 from convotree.store import metadata_scans, session_lists
 
 LIST = """query($first: Int! = 100, $after: String, $offset: Int! = 0, $prefix: String,
@@ -149,3 +150,22 @@ def test_text_is_found_at_any_length_and_after_any_change(api, serve):
     assert found(title="zebra", filter={"kind": "okapi"}) == ["short"]
     api.run(UPSERT, id="short", title="Quagga")
     assert (found(title="quagga"), found(title="zebra")) == (["short"], ["long"])
+
+
+def test_a_field_selected_alone_in_a_list_has_its_value(api):
+    used = {"usage": {"inputTokens": 3, "outputTokens": 4}, "externalId": "x", "content": "last"}
+    api.add("s", "first", used, userId="ada")
+    api.run('mutation { upsertSession(id: "s", title: "T", metadata: {a: 1}) { id } }')
+    selections = {
+        "head": "head { id }",
+        "message": 'message(externalId: "x") { id }',
+        "roots": "roots { id }",
+        "messages": "messages { totalCount nodes { id } }",
+        "summary": "summary { id }",
+        "entities": "entities { id }",
+        "context": "context { prompt }",
+    }
+    for name in executable.type_map["Session"].fields:
+        chosen = selections.get(name, name)
+        [listed] = api.run(f"{{ sessions {{ nodes {{ {chosen} }} }} }}")["nodes"]
+        assert listed == api.run(f'{{ session(id: "s") {{ {chosen} }} }}')
