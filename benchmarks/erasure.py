@@ -33,7 +33,8 @@ _ERASE = """mutation($session: ID, $user: String) {
 }"""
 _PLANT = """CYPHER 5
     CREATE (hub:Entity {
-        id: randomUUID(), tenant: $tenant, owner: $user, name: 'Sarah', mention_count: $count
+        id: randomUUID(), tenant: $tenant, owner: $user, name: 'Sarah', sort_name: 'Sarah',
+        mention_count: $count, rank: -$count
     })
     FINISH"""
 _DERIVE = """CYPHER 5
@@ -44,7 +45,8 @@ _DERIVE = """CYPHER 5
             id: randomUUID(), tenant: $tenant, text: m.content, terms: toLower(m.content)
         })
         CREATE (own:Entity {
-            id: randomUUID(), tenant: $tenant, owner: $user, name: m.id, mention_count: 1
+            id: randomUUID(), tenant: $tenant, owner: $user, name: m.id, sort_name: m.id,
+            mention_count: 1, rank: -1
         })
         CREATE (m)-[:MENTIONS {spellings: [hub.name]}]->(hub)
         CREATE (m)-[:MENTIONS {spellings: [own.name]}]->(own)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from convotree.store.mentions import mention_key
+from convotree.store.entities import SPELLINGS, sort_name, surface_keys
+from convotree.store.mentions import COUNT_MENTIONS, mention_key
 from convotree.store.scope import Store
 
 # For the messages in `$ids`, each relation `r` that one of them stated.
@@ -56,10 +57,10 @@ async def take(
             MERGE (e:Entity {{id: row[1]}})
             ON CREATE SET e += original {{.name, .confidence, created_at: datetime()}}
             SET e.tenant = $tenant, e.owner = $owner, e.type = row[2],
+                e.sort_name = {sort_name("e.name")},
                 e.match_key = coalesce(e.match_key, row[3]),
                 e.name_key = coalesce(e.name_key, toLower(e.name)),
-                e.surface_keys = coalesce(e.surface_keys, reduce(keys = '|',
-                    name IN [e.name] + coalesce(e.aliases, []) | keys + toLower(name) + '|'))
+                e.surface_keys = coalesce(e.surface_keys, {surface_keys(SPELLINGS)})
         }}
         CALL () {{
             {_STATED}
@@ -92,7 +93,7 @@ async def take(
             SET said += {mention_key("m", "e")}
         }}
         UNWIND $entities AS row UNWIND row[..2] AS id MATCH (e:Entity {{id: id}})
-        SET e.mention_count = COUNT {{ (e)<-[:MENTIONS]-() }}""",
+        {COUNT_MENTIONS}""",
         ids=ids,
         is_adopted=dict.fromkeys(ids, True),
         owner=owner,

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from convotree.store.entities import SPELLINGS
 from convotree.store.mentions import (
     COUNT_MENTIONS,
     NO_OWNER,
     SET_SPELLINGS,
-    SPELLINGS,
     mention_key,
     retract,
 )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from convotree.records import Message
 from convotree.store.groups import read_groups
+from convotree.store.indexes import index, text_index
 from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE
 from convotree.store.scope import VISIBLE, Store
 
@@ -13,11 +14,28 @@ T = TypeVar("T")
 
 ENTITY_VISIBLE = "e.tenant = $tenant AND ($user IS NULL OR e.owner = $user)"
 
+SPELLINGS = "[e.name] + coalesce(e.aliases, [])"
+RANKING = ("rank", "sort_name", "id")
+"""An index is read in one direction only, so `rank` is the count of mentions, negated."""
+
+INDEXES = text_index("convotree_entity_spellings", "Entity", "surface_keys") | {
+    name: statement
+    for scope in (["tenant"], ["tenant", "owner"], ["tenant", "type"], ["tenant", "owner", "type"])
+    for name, statement in index(
+        f"convotree_entity_{'_'.join(scope)}_rank", "Entity", *scope, *RANKING
+    ).items()
+}
+
+_MANY_MATCHES = 1000
+_TOO_LONG = "'|||'"
 _EACH_ENTITY = f"""UNWIND range(0, size($keys) - 1) AS slot
     MATCH (e:Entity {{id: $keys[slot]}}) USING INDEX e:Entity(id) WHERE {ENTITY_VISIBLE}"""
 _MATCHES = f"""{ENTITY_VISIBLE} AND ($owner IS NULL OR e.owner = $owner)
     AND ($type IS NULL OR e.type = toUpper($type))
-    AND ($prefix IS NULL OR e.surface_keys CONTAINS '|' + toLower($prefix))"""
+    AND ($prefix IS NULL
+        OR any(name IN {SPELLINGS} WHERE toLower(name) STARTS WITH toLower($prefix)))"""
+_FEW_IN_ORDER = f"""UNWIND $few AS id MATCH (e:Entity {{id: id}}) USING INDEX e:Entity(id)
+    WITH e ORDER BY {", ".join(f"e.{name}" for name in RANKING)}"""
 _IN_SIGHT = f"""CALL (m) {{
     MATCH (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE} AND m.tenant = $tenant RETURN c
 }}"""
@@ -47,6 +65,26 @@ class EntityFilter(NamedTuple):
     prefix: str | None = None
 
 
+def sort_name(name: str) -> str:
+    """Cypher for as much of a name as is sure to fit in an index's key, which has 8 kB."""
+    return f"left(toString({name}), 500)"
+
+
+def surface_keys(names: str) -> str:
+    """Cypher for the text in which a prefix is looked up. Its index takes 32 kB at most."""
+    joined = f"reduce(keys = '|', name IN {names} | keys + toLower(name) + '|')"
+    return f"CASE WHEN size({joined}) <= 8000 THEN {joined} ELSE {_TOO_LONG} END"
+
+
+def ranked(scope: dict[str, str], direction: str = "ASC") -> str:
+    """Cypher that yields, in order, each `e` whose properties equal the expressions in `scope`."""
+    key = [*scope, *RANKING]
+    conditions = (f"e.{n} = {scope[n]}" if n in scope else f"e.{n} IS NOT NULL" for n in key)
+    return f"""MATCH (e:Entity) USING INDEX e:Entity({", ".join(key)})
+        WHERE {" AND ".join(conditions)}
+        WITH e ORDER BY {", ".join(f"e.{name} {direction}" for name in key)}"""
+
+
 def _row(e: str = "e") -> str:
     return f"[{e}.id, {e}.name, {e}.type, coalesce({e}.aliases, []), {e}.mention_count]"
 
@@ -58,15 +96,32 @@ async def by_id(store: Store, ids: Sequence[str]) -> list[Entity | None]:
 
 async def most_mentioned(store: Store, wanted: EntityFilter) -> list[Entity]:
     owner = store.user if wanted.owner is None else wanted.owner
-    key = ["tenant", "mention_count"] if owner is None else ["tenant", "owner", "mention_count"]
+    scope = {"tenant": "$tenant"}
+    if owner is not None:
+        scope["owner"] = "$owner"
+    if wanted.type is not None:
+        scope["type"] = "toUpper($type)"
+    few = await _few_with_prefix(store, wanted.prefix) if wanted.prefix else None
+    in_order = ranked(scope) if few is None else _FEW_IN_ORDER
     rows = await store.read(
-        f"""MATCH (e:Entity) USING INDEX e:Entity({", ".join(key)})
-        WHERE e.mention_count >= 0 {"" if owner is None else "AND e.owner = $owner"} AND {_MATCHES}
-        WITH e ORDER BY {", ".join(f"e.{name} DESC" for name in key)}, e.name, e.id LIMIT $first
-        RETURN {_row()}""",
+        f"{in_order} WITH e WHERE {_MATCHES} RETURN {_row()} LIMIT $first",
+        few=few,
         **wanted._replace(owner=owner)._asdict(),
     )
     return [Entity(*row) for (row,) in rows]
+
+
+async def _few_with_prefix(store: Store, prefix: str) -> list[str] | None:
+    """The ids of all that can match, when they are cheaper to sort than to meet in order."""
+    # Other tenants' entities count too, so that the probe stops at its limit.
+    [(ids,)] = await store.read(
+        f"""UNWIND ['|' + toLower($prefix), {_TOO_LONG}] AS text
+        MATCH (e:Entity) USING TEXT INDEX e:Entity(surface_keys) WHERE e.surface_keys CONTAINS text
+        WITH DISTINCT e LIMIT $many RETURN collect(e.id)""",
+        prefix=prefix,
+        many=_MANY_MATCHES,
+    )
+    return list(ids) if len(ids) < _MANY_MATCHES else None
 
 
 async def of_sessions(

@@ -1,6 +1,6 @@
 """What erasure needs beyond clearing: finding its sessions, and what names them elsewhere."""
 
-from convotree.store import mentions
+from convotree.store import entities, mentions
 from convotree.store.scope import Store
 
 
@@ -30,18 +30,16 @@ async def mentioning(transaction: Store, conversation_id: str, most: int) -> lis
 async def forget_own_entities(transaction: Store, most: int) -> mentions.Removed:
     """Delete some of the user's entities. The least mentioned go first, with their relations."""
     await mentions.lock(transaction)
-    [(entities, relations)] = await transaction.write(
-        """MATCH (e:Entity) USING INDEX e:Entity(tenant, owner, mention_count)
-        WHERE e.tenant = $tenant AND e.owner = $user AND e.mention_count >= 0
-        WITH e ORDER BY e.tenant, e.owner, e.mention_count LIMIT $most
-        CALL (e) { MATCH (e)<-[:MENTIONS]-(m) REMOVE m.extracted_for }
+    [removed] = await transaction.write(
+        f"""{entities.ranked({"tenant": "$tenant", "owner": "$user"}, "DESC")} LIMIT $most
+        CALL (e) {{ MATCH (e)<-[:MENTIONS]-(m) REMOVE m.extracted_for }}
         OPTIONAL MATCH (e)-[r:RELATED_TO]-()
         WITH collect(DISTINCT e) AS doomed, count(DISTINCT r) AS relations
         FOREACH (e IN doomed | DETACH DELETE e)
         RETURN size(doomed), relations""",
         most=most,
     )
-    return mentions.Removed(entities, relations)
+    return mentions.Removed(*removed)
 
 
 async def forget_jobs_of_session(transaction: Store, session_id: str, is_visible: bool) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from convotree.records import Message, Session
-from convotree.store import marks, mentions, summaries
+from convotree.store import entities, marks, mentions, summaries
 from convotree.store.scope import Store
 
-INDEXES = mentions.INDEXES | summaries.INDEXES
+INDEXES = entities.INDEXES | mentions.INDEXES | summaries.INDEXES
 
 
 async def after_update(transaction: Store, old: Message, new: Message) -> None:

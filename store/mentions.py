@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from convotree.records import Session
-from convotree.store.entities import ENTITY_VISIBLE
+from convotree.store.entities import ENTITY_VISIBLE, SPELLINGS, sort_name, surface_keys
 from convotree.store.indexes import index, link_index, unique
 from convotree.store.scope import Store
 from convotree.store.tags import tag
@@ -17,18 +17,16 @@ INDEXES = {
     **unique("entity_id", "Entity", "id"),
     **unique("convotree_entity_lock", "EntityLock", "tenant"),
     **index("convotree_entity_match", "Entity", "tenant", "match_key"),
-    **index("convotree_entity_rank", "Entity", "tenant", "mention_count"),
-    **index("convotree_entity_owner_rank", "Entity", "tenant", "owner", "mention_count"),
     **link_index("convotree_mention_time", "MENTIONS", "entity_id", "timestamp", "sequence"),
 }
 
 NO_OWNER = ""
 
-SET_SPELLINGS = """SET e.name = spellings[0], e.canonical_name = spellings[0],
+SET_SPELLINGS = f"""SET e.name = spellings[0], e.canonical_name = spellings[0],
+    e.sort_name = {sort_name("spellings[0]")},
     e.name_key = toLower(spellings[0]), e.aliases = spellings[1..],
-    e.surface_keys = reduce(keys = '|', name IN spellings | keys + toLower(name) + '|')"""
-SPELLINGS = "[e.name] + coalesce(e.aliases, [])"
-COUNT_MENTIONS = "SET e.mention_count = COUNT { (e)<-[:MENTIONS]-() }"
+    e.surface_keys = {surface_keys("spellings")}"""
+COUNT_MENTIONS = "SET e.mention_count = COUNT { (e)<-[:MENTIONS]-() } SET e.rank = -e.mention_count"
 
 _FEW_MENTIONS = 30
 # Each relation `r` that a message in `$kept` may have stated. Ours join two entities that it
@@ -98,7 +96,7 @@ async def forget_cleared(transaction: Store, session_id: str) -> Removed:
     """Take back the entities and names that outlived the clearing of this session alone."""
     mark = tag("cleared", session_id)
     [(ids,)] = await transaction.read(
-        f"""MATCH (e:Entity) WHERE {ENTITY_VISIBLE} AND e.mention_count >= 0
+        f"""MATCH (e:Entity) WHERE {ENTITY_VISIBLE} AND e.match_key IS NOT NULL
         AND $mark IN e.cleared_from RETURN collect(e.id)""",
         mark=mark,
     )

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.api import eventually
 from tests.support.cohere_double import CohereDouble
+from tests.support.hits import database_hits
 from tests.support.keys import keys  # noqa: F401
 
 COUNTERS = """state error processed total messagesProcessed
@@ -475,6 +476,55 @@ def test_filters_and_nested_fields_at_a_fixed_number_of_statements(paid, serve):
     assert counts(paid, prefix="aC") == {"Acme Corp": 2}
     assert counts(paid, type="person", session="t") == {"Bob": 2, "Sarah": 1}
     assert paid.error("{ entities(first: 1001) { id } }")[0] == "LIMIT_EXCEEDED"
+
+
+def test_a_page_of_entities_costs_the_same_as_they_grow(paid, serve, driver):
+    idle = serve()
+
+    def grow(numbers):
+        paid.add("s", *(f"Org{n}0 Org{n}1 Org{n}2 Org{n}3" for n in numbers), userId="ada")
+        extract(paid, batch=100)
+
+    pages = {
+        "": ["Org9", "Bob", "Org100"],
+        'type: "person"': ["Bob"],
+        'prefix: "b"': ["Bob"],
+        'prefix: "ORG9", type: "organization"': ["Org9"],
+    }
+
+    def costs():
+        found = {}
+        for scope in ("", 'userId: "ada"'):
+            for filters, names in pages.items():
+                document = f"{{ entities(first: 3 {scope} {filters}) {{ name }} }}"
+                assert [each["name"] for each in idle.run(document)] == names
+                found[document] = database_hits(idle, driver, document)
+        return found
+
+    paid.add("s", "Org9 and Bob", "Org9", userId="ada")
+    grow(range(10, 12))
+    small = costs()
+    grow(range(100, 400))
+    assert costs() == pytest.approx(small, rel=0.25)
+    common = idle.run('{ entities(first: 3, prefix: "org") { name } }')
+    assert [each["name"] for each in common] == ["Org9", "Org100", "Org1000"]
+
+
+def test_an_entity_with_more_spellings_than_an_index_takes_is_found_by_prefix(paid, cohere):
+    names = [f"{'Long ' * 17}A{n:010b}".replace("0", "x").replace("1", "X") for n in range(400)]
+    paid.add("s", *names)
+    cohere.chat_handler = lambda request: {
+        "entities": [
+            {"message": item["message"], "name": item["text"], "type": "OBJECT"}
+            for item in json.loads(request["messages"][1]["content"])
+        ],
+        "relations": [],
+    }
+
+    assert extract(paid, batch=200)["state"] == "DONE"
+
+    assert list(counts(paid, prefix="long").values()) == [400]
+    assert counts(paid, prefix="short") == {}
 
 
 def test_a_pipeline_that_cannot_load_shows_in_the_status(working):
