@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from convotree.store import tallies
 from convotree.store.entities import SPELLINGS, sort_name, surface_keys
-from convotree.store.mentions import COUNT_MENTIONS, mention_key
+from convotree.store.mentions import COUNT_MENTIONS
 from convotree.store.scope import Store
 
 # For the messages in `$ids`, each relation `r` that one of them stated.
@@ -57,7 +58,7 @@ async def take(
             MERGE (e:Entity {{id: row[1]}})
             ON CREATE SET e += original {{.name, .confidence, created_at: datetime()}}
             SET e.tenant = $tenant, e.owner = $owner, e.type = row[2],
-                e.sort_name = {sort_name("e.name")},
+                e.sort_name = coalesce(e.sort_name, {sort_name("e.name")}),
                 e.match_key = coalesce(e.match_key, row[3]),
                 e.name_key = coalesce(e.name_key, toLower(e.name)),
                 e.surface_keys = coalesce(e.surface_keys, {surface_keys(SPELLINGS)})
@@ -88,10 +89,6 @@ async def take(
             MATCH (e:Entity {{id: own_id}})
             MERGE (m)-[moved:MENTIONS]->(e) SET moved = properties(said) DELETE said
         }}
-        CALL () {{
-            UNWIND $ids AS id MATCH (m:Message {{id: id}})-[said:MENTIONS]->(e:Entity)
-            SET said += {mention_key("m", "e")}
-        }}
         UNWIND $entities AS row UNWIND row[..2] AS id MATCH (e:Entity {{id: id}})
         {COUNT_MENTIONS}""",
         ids=ids,
@@ -100,3 +97,4 @@ async def take(
         entities=[list(entity) for entity in entities],
         own_ids=own_ids,
     )
+    await tallies.add(transaction, ids)

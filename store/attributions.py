@@ -4,14 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from convotree.store import tallies
 from convotree.store.entities import SPELLINGS
-from convotree.store.mentions import (
-    COUNT_MENTIONS,
-    NO_OWNER,
-    SET_SPELLINGS,
-    mention_key,
-    retract,
-)
+from convotree.store.mentions import COUNT_MENTIONS, NO_OWNER, SET_SPELLINGS, retract
 from convotree.store.scope import Store
 
 Statement: TypeAlias = tuple[str, str, str]
@@ -100,8 +95,7 @@ async def record(
         }}
         UNWIND $links AS row MATCH (m:Message {{id: row[0]}}) MATCH (e:Entity {{id: row[1]}})
         MERGE (m)-[said:MENTIONS]->(e) ON CREATE SET said.confidence = $confidence
-        SET said.spellings = row[2], said.start_pos = row[3], said.end_pos = row[4],
-            said += {mention_key("m", "e")}
+        SET said.spellings = row[2], said.start_pos = row[3], said.end_pos = row[4]
         // Collected first, or an entity would be counted before its last mention is made.
         WITH collect(DISTINCT e) AS mentioned UNWIND mentioned AS e {COUNT_MENTIONS}""",
         entities=[
@@ -115,6 +109,7 @@ async def record(
         ],
         confidence=confidence,
     )
+    await tallies.add(transaction, [each.message_id for each in attributions])
     created = await _relate(transaction, attributions, confidence) if with_relations else 0
     kept = {}
     for each in attributions:

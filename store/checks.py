@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from convotree.store.appends import PREVIEW_LENGTH
 from convotree.store.database import Database
 from convotree.store.sessions import LOCK
+from convotree.store.tallies import COUNTED
 
 # What neo4j-agent-memory appends has no tenant until it is adopted, and is not damage.
 _MESSAGES = "MATCH (c)-[:HAS_MESSAGE]->(m WHERE m.tenant IS NOT NULL)"
@@ -71,6 +72,15 @@ _SESSION_DAMAGE = {
         """m.id IS NULL OR m.content IS NULL OR m.timestamp IS NULL
         OR NOT coalesce(m.role, '') IN ['user', 'assistant', 'system', 'tool']"""
     ),
+    "the tally of its entities is wrong": f"""EXISTS {{
+        CALL (c) {{
+            {_MESSAGES}-[said:MENTIONS]->(e) WHERE {COUNTED} RETURN e, 1 AS mentions
+            UNION ALL
+            MATCH (:Tally {{conversation_id: c.id}})-[n:TALLIES]->(e)
+            WHERE n.sort_name = e.sort_name RETURN e, n.rank AS mentions
+        }}
+        WITH e, sum(mentions) AS difference WHERE difference <> 0 RETURN e
+    }}""",
 }
 
 _PROBLEMS = "[problem IN [{}] WHERE problem IS NOT NULL]".format(

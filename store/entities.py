@@ -129,8 +129,11 @@ async def of_sessions(
 ) -> list[list[Entity]]:
     """Those that each session mentions most, on any branch."""
     statement = f"""{EACH_CONVERSATION} RETURN slot, COLLECT {{
-        MATCH (c)-[:HAS_MESSAGE]->()-[:MENTIONS]->(e) WITH e, count(*) AS mentions WHERE {_MATCHES}
-        WITH e, mentions ORDER BY mentions DESC, e.name, e.id LIMIT $first RETURN {_row()}
+        MATCH ()-[n:TALLIES]->(e) USING INDEX n:TALLIES(conversation_id, rank, sort_name, entity_id)
+        WHERE n.conversation_id = c.id
+            AND n.rank IS NOT NULL AND n.sort_name IS NOT NULL AND n.entity_id IS NOT NULL
+        WITH e ORDER BY n.conversation_id, n.rank, n.sort_name, n.entity_id
+        WITH e WHERE {_MATCHES} RETURN {_row()} LIMIT $first
     }}"""
     return await _lists(store, Entity, statement, conversation_ids, **wanted._asdict())
 

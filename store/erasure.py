@@ -1,6 +1,6 @@
 """What erasure needs beyond clearing: finding its sessions, and what names them elsewhere."""
 
-from convotree.store import entities, mentions
+from convotree.store import entities, mentions, tallies
 from convotree.store.scope import Store
 
 
@@ -33,6 +33,7 @@ async def forget_own_entities(transaction: Store, most: int) -> mentions.Removed
     [removed] = await transaction.write(
         f"""{entities.ranked({"tenant": "$tenant", "owner": "$user"}, "DESC")} LIMIT $most
         CALL (e) {{ MATCH (e)<-[:MENTIONS]-(m) REMOVE m.extracted_for }}
+        {tallies.BEFORE_DELETE}
         OPTIONAL MATCH (e)-[r:RELATED_TO]-()
         WITH collect(DISTINCT e) AS doomed, count(DISTINCT r) AS relations
         FOREACH (e IN doomed | DETACH DELETE e)

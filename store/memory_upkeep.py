@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from convotree.records import Message, Session
-from convotree.store import entities, marks, mentions, summaries
+from convotree.store import entities, marks, mentions, summaries, tallies
 from convotree.store.scope import Store
 
-INDEXES = entities.INDEXES | mentions.INDEXES | summaries.INDEXES
+INDEXES = entities.INDEXES | mentions.INDEXES | summaries.INDEXES | tallies.INDEXES
 
 
 async def after_update(transaction: Store, old: Message, new: Message) -> None:
@@ -38,3 +38,4 @@ async def after_owner_set(transaction: Store, session: Session) -> None:
 async def before_clear(transaction: Store, session: Session) -> None:
     await summaries.withdraw_all(transaction, session.conversation_id)
     await mentions.note_clearing(transaction, session)
+    await tallies.drop(transaction, session.conversation_id)

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from convotree.records import Session
+from convotree.store import tallies
 from convotree.store.entities import ENTITY_VISIBLE, SPELLINGS, sort_name, surface_keys
 from convotree.store.indexes import index, link_index, unique
 from convotree.store.scope import Store
@@ -22,7 +23,8 @@ INDEXES = {
 
 NO_OWNER = ""
 
-SET_SPELLINGS = f"""SET e.name = spellings[0], e.canonical_name = spellings[0],
+SET_SPELLINGS = f"""{tallies.BEFORE_RENAME}
+    SET e.name = spellings[0], e.canonical_name = spellings[0],
     e.sort_name = {sort_name("spellings[0]")},
     e.name_key = toLower(spellings[0]), e.aliases = spellings[1..],
     e.surface_keys = {surface_keys("spellings")}"""
@@ -47,11 +49,6 @@ _STATED = f"""UNWIND keys($kept) AS id MATCH (m:Message {{id: id}})
 class Removed(NamedTuple):
     entities: int = 0
     relations: int = 0
-
-
-def mention_key(message: str, entity: str) -> str:
-    """Cypher for the properties by which an index finds an entity's newest mentions."""
-    return f"{message} {{entity_id: {entity}.id, .timestamp, .sequence}}"
 
 
 async def lock(transaction: Store) -> None:
@@ -118,6 +115,7 @@ async def retract(transaction: Store, kept: Mapping[str, object], keep_entities:
     """`kept` gives, by message id, the entity ids and the statements (None: all) that stay."""
     if not kept:
         return Removed()
+    await tallies.subtract(transaction, kept)
     [(relations, entity_ids)] = await transaction.write(
         f"""CALL () {{
             CALL () {{ {_STATED} }}
@@ -155,7 +153,7 @@ async def _recount(transaction: Store, ids: Sequence[str], keep_entities: bool) 
             WHERE spellings <> [] {SET_SPELLINGS}
         }}
         // Anything else that is linked to an entity is not ours, and keeps it.
-        WITH e WHERE e.mention_count = 0 AND NOT EXISTS {{ (e)-[:!RELATED_TO]-() }}
+        WITH e WHERE e.mention_count = 0 AND NOT EXISTS {{ (e)-[:!RELATED_TO&!TALLIES]-() }}
         OPTIONAL MATCH (e)-[r:RELATED_TO]-()
         WITH collect(DISTINCT e) AS doomed, count(DISTINCT r) AS relations
         FOREACH (e IN doomed | DETACH DELETE e)

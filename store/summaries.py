@@ -19,11 +19,10 @@ BUILT_IN = "built-in"
 _KEPT_UNPUBLISHED = 4
 _KEY_ENTITIES = 10
 
+_STORED_ENTITIES = f"UNWIND s.entity_ids AS id MATCH (e:Entity {{id: id}}) WHERE {ENTITY_VISIBLE}"
 _ROW = f"""[
     s.id, c.session_id, s.text, s.message_count, s.starts_at, s.ends_at,
-    COLLECT {{
-        UNWIND s.entity_ids AS id MATCH (e:Entity {{id: id}}) WHERE {ENTITY_VISIBLE} RETURN e.name
-    }},
+    COLLECT {{ {_STORED_ENTITIES} RETURN e.name }},
     s.topics, s.generated_at, s.generated_by,
     s.is_outdated OR s.head_id <> coalesce(c.head_id, '')
 ]"""
@@ -72,8 +71,10 @@ class Draft:
 class KeyEntities(NamedTuple):
     names: dict[str, str]
     """By id, most mentioned first."""
-    pending: int
+    pending: int = 0
     """Messages of the range that wait for extraction."""
+    tally_revision: int | None = None
+    """They hold while the session's tally has this revision. With None they are counted again."""
 
 
 async def published(store: Store, conversation_ids: Sequence[str]) -> list[Summary | None]:
@@ -125,7 +126,23 @@ async def openings(store: Store, branches: Sequence[Branch]) -> list[list[tuple[
     return found
 
 
-async def key_entities(store: Store, session: Session, span: tuple[int, int]) -> KeyEntities:
+async def key_entities(
+    store: Store, session: Session, span: tuple[int, int], summary_id: str
+) -> KeyEntities:
+    """Those of the stored summary if they still hold, or else counted in the span."""
+    # Locked, or a commit that is under way could show its revision before its mentions.
+    rows = await store.write(
+        f"""MATCH (c:Conversation {{id: $id}}) WHERE {VISIBLE} {LOCK}
+        OPTIONAL MATCH (t:Tally {{conversation_id: c.id}})
+        WITH c, coalesce(t.revision, 0) AS revision
+        OPTIONAL MATCH (c)-[:HAS_SUMMARY]->(s {{id: $summary_id, tally_revision: revision}})
+        RETURN revision, s IS NOT NULL, COLLECT {{ {_STORED_ENTITIES} RETURN [e.id, e.name] }}""",
+        id=session.conversation_id,
+        summary_id=summary_id,
+    )
+    revision, still_hold, stored = rows[0] if rows else (None, False, [])
+    if still_hold:
+        return KeyEntities(dict(stored), 0, revision)
     # Not collected once for both: Neo4j would count that list again for each entity that it sorts.
     covered = f"{ACTIVE} AND m.sequence >= $span[0] AND m.sequence <= $span[1]"
     rows = await store.read(
@@ -138,11 +155,11 @@ async def key_entities(store: Store, session: Session, span: tuple[int, int]) ->
         id=session.conversation_id,
         span=list(span),
     )
-    return KeyEntities(dict(rows[0][1]), rows[0][0]) if rows else KeyEntities({}, 0)
+    return KeyEntities(dict(rows[0][1]), rows[0][0], revision) if rows else KeyEntities({})
 
 
 async def save(
-    store: Store, session: Session, draft: Draft, entity_ids: Sequence[str], publish: bool
+    store: Store, session: Session, draft: Draft, entities: KeyEntities, publish: bool
 ) -> bool:
     """Whether the summary is current. It is stored only if its messages are as in `session`."""
     summary = draft.summary
@@ -170,7 +187,7 @@ async def save(
         }} END
         MERGE (c)-[:HAS_SUMMARY]->(s:Summary {{id: $id}})
         ON CREATE SET s += $new, s.is_published = false
-        SET s.entity_ids = $entity_ids, s.is_outdated = false
+        SET s.entity_ids = $entity_ids, s.tally_revision = $tally_revision, s.is_outdated = false
         WITH c, s
         CALL (c, s) {{
             MATCH (c)-[:HAS_SUMMARY]->(each) WHERE $publish SET each.is_published = (each = s)
@@ -185,7 +202,8 @@ async def save(
         revision=session.revision,
         id=summary.id,
         new=properties,
-        entity_ids=entity_ids,
+        entity_ids=list(entities.names),
+        tally_revision=entities.tally_revision,
         publish=publish,
     )
     return bool(rows and rows[0][0])

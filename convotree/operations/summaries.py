@@ -24,7 +24,7 @@ from convotree.operations.runtime import Caller, Runtime
 from convotree.records import Session, timestamp_of
 from convotree.store import sessions, summaries, transcripts
 from convotree.store.marks import LEASE_SECONDS
-from convotree.store.summaries import BUILT_IN, Draft, Summary
+from convotree.store.summaries import BUILT_IN, Draft, KeyEntities, Summary
 
 _MAX_TOKENS = 32_000
 _SHORT_BACKLOG = 100
@@ -91,9 +91,10 @@ async def _summary(
             draft.with_entities = request.include_entities
             draft.summary.id = str(uuid4())
             draft.summary.generated_at = timestamp_of(datetime.now(UTC))
-        entities = await _key_entities(caller, session, span) if draft.with_entities else {}
-        is_current = await summaries.save(store, session, draft, list(entities), request.publish)
-    return replace(draft.summary, key_entities=list(entities.values()), is_stale=not is_current)
+        entities = await _key_entities(caller, session, span, draft)
+        is_current = await summaries.save(store, session, draft, entities, request.publish)
+    names = list(entities.names.values())
+    return replace(draft.summary, key_entities=names, is_stale=not is_current)
 
 
 async def _extended(
@@ -130,16 +131,23 @@ async def _extended(
     return replace(draft, summary=summary, runs=runs, digest=digest.model_dump_json())
 
 
-async def _key_entities(caller: Caller, session: Session, span: tuple[int, int]) -> dict[str, str]:
+async def _key_entities(
+    caller: Caller, session: Session, span: tuple[int, int], draft: Draft
+) -> KeyEntities:
     """Gives messages that were only just added a moment to have their entities found."""
+    if not draft.with_entities:
+        return KeyEntities({})
     settings, background = caller.settings, workers(caller.runtime)
     is_extracting = settings.background and settings.background_extractor != "none"
     async for _ in Polling(settings.index_wait_seconds if is_extracting else 0):
-        names, pending = await summaries.key_entities(caller.store, session, span)
-        if not 0 < pending <= _SHORT_BACKLOG or background.is_down("entities"):
+        found = await summaries.key_entities(caller.store, session, span, draft.summary.id)
+        if not is_extracting or not 0 < found.pending <= _SHORT_BACKLOG:
+            return found
+        if background.is_down("entities"):
             break
         background.hurry("entities")
-    return names
+    # The next call is to wait for them too.
+    return found._replace(tally_revision=None)
 
 
 @asynccontextmanager

@@ -478,7 +478,7 @@ def test_filters_and_nested_fields_at_a_fixed_number_of_statements(paid, serve):
     assert paid.error("{ entities(first: 1001) { id } }")[0] == "LIMIT_EXCEEDED"
 
 
-def test_a_page_of_entities_costs_the_same_as_they_grow(paid, serve, driver):
+def test_pages_of_entities_and_a_stored_summary_cost_the_same_as_entities_grow(paid, serve, driver):
     idle = serve()
 
     def grow(numbers):
@@ -492,8 +492,12 @@ def test_a_page_of_entities_costs_the_same_as_they_grow(paid, serve, driver):
         'prefix: "ORG9", type: "organization"': ["Org9"],
     }
 
+    summary = '{ conversationSummary(sessionId: "s") { keyEntities } }'
+    others = ['{ session(id: "s") { entities(first: 3) { name } } }', summary]
+
     def costs():
-        found = {}
+        idle.run(summary)
+        found = {document: database_hits(idle, driver, document) for document in others}
         for scope in ("", 'userId: "ada"'):
             for filters, names in pages.items():
                 document = f"{{ entities(first: 3 {scope} {filters}) {{ name }} }}"
@@ -508,6 +512,45 @@ def test_a_page_of_entities_costs_the_same_as_they_grow(paid, serve, driver):
     assert costs() == pytest.approx(small, rel=0.25)
     common = idle.run('{ entities(first: 3, prefix: "org") { name } }')
     assert [each["name"] for each in common] == ["Org9", "Org100", "Org1000"]
+
+
+def test_a_sessions_ranking_and_its_stored_summary_follow_each_change(paid, cohere, cypher):
+    def ranking():
+        found = paid.run(
+            """{ conversationSummary(sessionId: "s", summarizer: "built-in") { keyEntities } }"""
+        )["keyEntities"]
+        assert found == list(entities(paid, session="s"))
+        assert paid.damage() == []
+        return found
+
+    *_, last = paid.add("s", "Acme Corp", "Acme CorpB", "Org1", "Bob", "Org1")
+    assert ranking() == []
+    extract(paid, user="ada")
+    assert ranking() == ["Org1", "Acme Corp", "Acme CorpB", "Bob"]
+
+    [fuller] = paid.add("t", "Acme Corporation", userId="ada")
+    extract(paid, id="t")
+    assert ranking() == ["Org1", "Acme CorpB", "Acme Corporation", "Bob"]
+    paid.run(DELETE, id=fuller)
+    assert ranking() == ["Org1", "Acme Corp", "Acme CorpB", "Bob"]
+    paid.run(DELETE, id=last)
+    assert ranking() == ["Acme Corp", "Acme CorpB", "Bob", "Org1"]
+
+    cohere.reply({"entities": [{"message": 3, "name": "Bob", "type": "PERSON"}], "relations": []})
+    extract(paid, user="ada", skip=False)
+    assert ranking() == ["Bob"]
+    paid.run('mutation { erase(userId: "ada") { entities } }')
+    assert ranking() == []
+    paid.run('mutation { clearSession(id: "s") }')
+    assert cypher("MATCH (t:Tally) RETURN t") == []
+
+
+@pytest.mark.parametrize("damage", ["SET n.rank = -2", "SET n.sort_name = 'Rob'", "DELETE n"])
+def test_a_wrong_tally_is_damage(paid, cypher, damage):
+    paid.add("s", "Bob")
+    extract(paid)
+    cypher(f"MATCH ()-[n:TALLIES]->() {damage}")
+    assert paid.damage() == ["the tally of its entities is wrong"]
 
 
 def test_an_entity_with_more_spellings_than_an_index_takes_is_found_by_prefix(paid, cohere):
