@@ -48,12 +48,19 @@ _DERIVE = """CYPHER 5
             id: randomUUID(), tenant: $tenant, owner: $user, name: m.id, sort_name: m.id,
             mention_count: 1, rank: -1
         })
-        CREATE (m)-[:MENTIONS {spellings: [hub.name]}]->(hub)
-        CREATE (m)-[:MENTIONS {spellings: [own.name]}]->(own)
+        CREATE (m)-[:MENTIONS {spellings: [hub.name], entity_id: hub.id}]->(hub)
+        CREATE (m)-[:MENTIONS {spellings: [own.name], entity_id: own.id}]->(own)
         CREATE (hub)-[:RELATED_TO {type: 'knows', source_message_ids: [m.id], support: 1}]->(own)
         FOREACH (_ IN CASE m.sequence WHEN 1 THEN [1] END |
             CREATE (:Job {id: m.id, tenant: $tenant, session_id: c.session_id, arguments: ''}))
         WITH p CALL db.create.setNodeVectorProperty(p, 'vector', $vector)
+    } IN TRANSACTIONS OF 1000 ROWS"""
+_TALLY = """CYPHER 5
+    MATCH (c:Conversation {tenant: $tenant})-[:HAS_MESSAGE]->()-[:MENTIONS]->(e)
+    WITH c.id AS conversation_id, e, -count(*) AS rank
+    CALL (conversation_id, e, rank) {
+        MERGE (t:Tally {conversation_id: conversation_id}) SET t.tenant = $tenant, t.revision = 1
+        CREATE (t)-[n:TALLIES]->(e) SET n = e {conversation_id, rank, .sort_name, entity_id: e.id}
     } IN TRANSACTIONS OF 1000 ROWS"""
 _LEFT = "MATCH (n {tenant: $tenant}) WHERE NOT n:EntityLock RETURN count(n)"
 
@@ -62,7 +69,7 @@ def fill(api, database, tenant, sessions, length):
     for session in range(sessions):
         for start in range(0, length, _BATCH):
             api.add(f"s{session}", *[_TEXT] * min(_BATCH, length - start), userId=_USER)
-    for statement in (_PLANT, _DERIVE):
+    for statement in (_PLANT, _DERIVE, _TALLY):
         database.run(
             statement, tenant=tenant, user=_USER, count=sessions * length, vector=[0.5] * 384
         ).consume()
