@@ -22,6 +22,8 @@ async def before_delete(transaction: Store, conversation_id: str, ids: Sequence[
     )
     await summaries.withdraw(transaction, conversation_id, ids)
     await mentions.forget_messages(transaction, ids, keep_entities=is_cleared)
+    if is_cleared:
+        await tallies.drop_with_last(transaction, conversation_id, ids)
 
 
 async def after_owner_set(transaction: Store, session: Session) -> None:
@@ -38,4 +40,3 @@ async def after_owner_set(transaction: Store, session: Session) -> None:
 async def before_clear(transaction: Store, session: Session) -> None:
     await summaries.withdraw_all(transaction, session.conversation_id)
     await mentions.note_clearing(transaction, session)
-    await tallies.drop(transaction, session.conversation_id)

@@ -64,7 +64,11 @@ async def subtract(transaction: Store, kept: Mapping[str, object]) -> None:
     )
 
 
-async def drop(transaction: Store, conversation_id: str) -> None:
+async def drop_with_last(transaction: Store, conversation_id: str, ids: Sequence[str]) -> None:
+    """If a cleared session has only these messages left. Sooner, the links could fill the heap."""
     await transaction.write(
-        "MATCH (t:Tally {conversation_id: $id}) DETACH DELETE t", id=conversation_id
+        """MATCH (c:ClearedConversation {id: $id}) WHERE COUNT { (c)-[:HAS_MESSAGE]->() } <= $count
+        MATCH (t:Tally {conversation_id: $id}) DETACH DELETE t""",
+        id=conversation_id,
+        count=len(ids),
     )

@@ -542,7 +542,7 @@ def test_a_sessions_ranking_and_its_stored_summary_follow_each_change(paid, cohe
     paid.run('mutation { erase(userId: "ada") { entities } }')
     assert ranking() == []
     paid.run('mutation { clearSession(id: "s") }')
-    assert cypher("MATCH (t:Tally) RETURN t") == []
+    eventually(lambda: not cypher("MATCH (t:Tally) RETURN t"))
 
 
 @pytest.mark.parametrize("damage", ["SET n.rank = -2", "SET n.sort_name = 'Rob'", "DELETE n"])
