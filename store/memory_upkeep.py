@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from convotree.records import Message, Session
-from convotree.store import marks, mentions, summaries
+from convotree.store import entities, marks, mentions, summaries, tallies
 from convotree.store.scope import Store
 
-INDEXES = mentions.INDEXES | summaries.INDEXES
+INDEXES = entities.INDEXES | mentions.INDEXES | summaries.INDEXES | tallies.INDEXES
 
 
 async def after_update(transaction: Store, old: Message, new: Message) -> None:
@@ -22,6 +22,8 @@ async def before_delete(transaction: Store, conversation_id: str, ids: Sequence[
     )
     await summaries.withdraw(transaction, conversation_id, ids)
     await mentions.forget_messages(transaction, ids, keep_entities=is_cleared)
+    if is_cleared:
+        await tallies.drop_with_last(transaction, conversation_id, ids)
 
 
 async def after_owner_set(transaction: Store, session: Session) -> None:

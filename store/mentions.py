@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from convotree.records import Session
-from convotree.store.entities import ENTITY_VISIBLE
+from convotree.store import tallies
+from convotree.store.entities import ENTITY_VISIBLE, SPELLINGS, sort_name, surface_keys
 from convotree.store.indexes import index, link_index, unique
 from convotree.store.scope import Store
 from convotree.store.tags import tag
@@ -17,18 +18,17 @@ INDEXES = {
     **unique("entity_id", "Entity", "id"),
     **unique("convotree_entity_lock", "EntityLock", "tenant"),
     **index("convotree_entity_match", "Entity", "tenant", "match_key"),
-    **index("convotree_entity_rank", "Entity", "tenant", "mention_count"),
-    **index("convotree_entity_owner_rank", "Entity", "tenant", "owner", "mention_count"),
     **link_index("convotree_mention_time", "MENTIONS", "entity_id", "timestamp", "sequence"),
 }
 
 NO_OWNER = ""
 
-SET_SPELLINGS = """SET e.name = spellings[0], e.canonical_name = spellings[0],
+SET_SPELLINGS = f"""{tallies.BEFORE_RENAME}
+    SET e.name = spellings[0], e.canonical_name = spellings[0],
+    e.sort_name = {sort_name("spellings[0]")},
     e.name_key = toLower(spellings[0]), e.aliases = spellings[1..],
-    e.surface_keys = reduce(keys = '|', name IN spellings | keys + toLower(name) + '|')"""
-SPELLINGS = "[e.name] + coalesce(e.aliases, [])"
-COUNT_MENTIONS = "SET e.mention_count = COUNT { (e)<-[:MENTIONS]-() }"
+    e.surface_keys = {surface_keys("spellings")}"""
+COUNT_MENTIONS = "SET e.mention_count = COUNT { (e)<-[:MENTIONS]-() } SET e.rank = -e.mention_count"
 
 _FEW_MENTIONS = 30
 # Each relation `r` that a message in `$kept` may have stated. Ours join two entities that it
@@ -49,11 +49,6 @@ _STATED = f"""UNWIND keys($kept) AS id MATCH (m:Message {{id: id}})
 class Removed(NamedTuple):
     entities: int = 0
     relations: int = 0
-
-
-def mention_key(message: str, entity: str) -> str:
-    """Cypher for the properties by which an index finds an entity's newest mentions."""
-    return f"{message} {{entity_id: {entity}.id, .timestamp, .sequence}}"
 
 
 async def lock(transaction: Store) -> None:
@@ -98,7 +93,7 @@ async def forget_cleared(transaction: Store, session_id: str) -> Removed:
     """Take back the entities and names that outlived the clearing of this session alone."""
     mark = tag("cleared", session_id)
     [(ids,)] = await transaction.read(
-        f"""MATCH (e:Entity) WHERE {ENTITY_VISIBLE} AND e.mention_count >= 0
+        f"""MATCH (e:Entity) WHERE {ENTITY_VISIBLE} AND e.match_key IS NOT NULL
         AND $mark IN e.cleared_from RETURN collect(e.id)""",
         mark=mark,
     )
@@ -120,6 +115,7 @@ async def retract(transaction: Store, kept: Mapping[str, object], keep_entities:
     """`kept` gives, by message id, the entity ids and the statements (None: all) that stay."""
     if not kept:
         return Removed()
+    await tallies.subtract(transaction, kept)
     [(relations, entity_ids)] = await transaction.write(
         f"""CALL () {{
             CALL () {{ {_STATED} }}
@@ -157,7 +153,7 @@ async def _recount(transaction: Store, ids: Sequence[str], keep_entities: bool) 
             WHERE spellings <> [] {SET_SPELLINGS}
         }}
         // Anything else that is linked to an entity is not ours, and keeps it.
-        WITH e WHERE e.mention_count = 0 AND NOT EXISTS {{ (e)-[:!RELATED_TO]-() }}
+        WITH e WHERE e.mention_count = 0 AND NOT EXISTS {{ (e)-[:!RELATED_TO&!TALLIES]-() }}
         OPTIONAL MATCH (e)-[r:RELATED_TO]-()
         WITH collect(DISTINCT e) AS doomed, count(DISTINCT r) AS relations
         FOREACH (e IN doomed | DETACH DELETE e)
