@@ -68,6 +68,12 @@ _SESSION_DAMAGE = {
     "a sequence is missing, repeated or ahead of the session's": f"""
         COUNT {{ {_MESSAGES} WHERE m.sequence <= c.last_sequence RETURN DISTINCT m.sequence }}
             <> COUNT {{ {_MESSAGES} }}""",
+    "its messages are not in the order of time, though it says so": f"""
+        c.ordered_until IS NOT NULL AND NOT coalesce(reduce(
+            latest = datetime('0000-01-01T00:00Z'),
+            time IN COLLECT {{ {_MESSAGES} RETURN m.timestamp ORDER BY m.sequence }} |
+            CASE WHEN latest <= time THEN time END
+        ) <= c.ordered_until, false)""",
     "a message lacks its id, role, content or time": _any_message(
         """m.id IS NULL OR m.content IS NULL OR m.timestamp IS NULL
         OR NOT coalesce(m.role, '') IN ['user', 'assistant', 'system', 'tool']"""

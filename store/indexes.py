@@ -20,7 +20,3 @@ def unique(name: str, label: str, *properties: str) -> dict[str, str]:
 
 def _key(properties: tuple[str, ...]) -> str:
     return f"({', '.join(f'n.{name}' for name in properties)})"
-
-
-def text_index(name: str, label: str, property_name: str) -> dict[str, str]:
-    return {name: f"CREATE TEXT INDEX {name} IF NOT EXISTS FOR (n:{label}) ON (n.{property_name})"}

@@ -36,6 +36,8 @@ def grow(api):
         ("CREATE (head)-[:NEXT_MESSAGE]->(root)", "before its parent"),
         ("SET old.sequence = head.sequence", "sequence"),
         ("SET c.last_sequence = 1", "sequence"),
+        ("SET old.timestamp = datetime('2020-01-01T00:00Z')", "order of time"),
+        ("SET c.ordered_until = root.timestamp", "order of time"),
         ("REMOVE old.content", "lacks"),
         ("DELETE held", "no session"),
     ],

@@ -108,7 +108,8 @@ def test_a_page_of_sessions_costs_the_same_as_sessions_and_messages_grow(api, hi
     grow(range(20), 1)
     small = costs()
     grow(range(20, 220), 10)
-    assert costs() == pytest.approx(small, rel=0.25)
+    # After a cursor, the second of two seeks may find a page more.
+    assert costs() == pytest.approx(small, abs=20)
 
 
 def test_a_rare_role_or_metadata_costs_the_same_as_other_messages_grow(api, hits):
