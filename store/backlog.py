@@ -11,6 +11,13 @@ INDEXING: tuple[StageName, ...] = ("keywords", "embedding")
 
 _IS_VISIBLE = f"EXISTS {{ (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE} }}"
 
+# A message can wait in both stages, which only its node tells, so the shorter queue's are read.
+_KEYWORDS, _EMBEDDING = map(waiting_in, INDEXING)
+_TO_INDEX = f"""CASE WHEN EXISTS {{ {_KEYWORDS} RETURN m SKIP 1000 }}
+    THEN COUNT {{ {_KEYWORDS} }} + COUNT {{ {_EMBEDDING} AND m.keywords_due IS NULL }}
+    ELSE COUNT {{ {_KEYWORDS} AND m.embedding_due IS NULL }} + COUNT {{ {_EMBEDDING} }}
+END"""
+
 
 class Backlog(NamedTuple):
     indexing: int
@@ -29,43 +36,25 @@ def marked(stages: Sequence[StageName], mark: str = "due", condition: str = "tru
 
 
 async def of_caller(store: Store) -> Backlog:
-    waiting = await _in_indexes(store) if store.user is None else None
+    def count(messages: str) -> str:
+        return f"COUNT {{ {messages} WITH m WHERE {_IS_VISIBLE} RETURN m }}"
+
     latest_errors = " UNION ALL ".join(
         f"""{waiting_in(stage, "failed_at")} AND {_IS_VISIBLE}
         WITH m ORDER BY m.tenant DESC, m.{stage}_failed_at DESC LIMIT 1
         RETURN m.{stage}_failed_at AS at, m.{stage}_error AS error"""
         for stage in STAGES
     )
-    # Otherwise each message is asked whether the caller may see it.
-    visible = [] if waiting else [marked(INDEXING), marked(["entities"])]
-    counts = ", ".join(
-        f"COUNT {{ {messages} WITH m WHERE {_IS_VISIBLE} RETURN m }}"
-        for messages in (*visible, marked(STAGES, "failed_at", "m.STAGE_due IS NULL"))
-    )
-    [row] = await store.read(
-        f"""RETURN {counts},
+    [(waiting, failed, error)] = await store.read(
+        f"""RETURN
+            CASE WHEN $user IS NULL AND NOT EXISTS {{ (:ClearedConversation {{tenant: $tenant}}) }}
+                THEN [{_TO_INDEX}, COUNT {{ {waiting_in("entities")} }}]
+                ELSE [{count(marked(INDEXING))}, {count(marked(["entities"]))}]
+            END,
+            {count(marked(STAGES, "failed_at", "m.STAGE_due IS NULL"))},
             COLLECT {{ CALL () {{ {latest_errors} }} RETURN error ORDER BY at DESC }}[0]"""
     )
-    return Backlog(*(*(waiting or ()), *row))
-
-
-async def _in_indexes(store: Store) -> tuple[int, int] | None:
-    """The tenant's messages that wait for indexing and for extraction, unless some are hidden."""
-    rows = await store.read(
-        f"""OPTIONAL MATCH (c:ClearedConversation {{tenant: $tenant}})
-        WITH count(c) AS hidden WHERE hidden = 0
-        RETURN {", ".join(f"COUNT {{ {waiting_in(stage)} }}" for stage in STAGES)}"""
-    )
-    if not rows:
-        return None
-    waiting = dict(zip(STAGES, rows[0], strict=True))
-    fewer, more = sorted(INDEXING, key=waiting.__getitem__)
-    indexing = waiting[more]
-    if waiting[fewer]:
-        # A message can wait in both stages, which only its node tells.
-        [(in_both,)] = await store.read(f"{waiting_in(fewer)} RETURN count(m.{more}_due)")
-        indexing += max(0, waiting[fewer] - in_both)
-    return indexing, waiting["entities"]
+    return Backlog(waiting[0], waiting[1], failed, error)
 
 
 async def among(store: Store, ids: Sequence[str]) -> tuple[int, str | None]:
