@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+from itertools import chain
 from pathlib import Path
 from statistics import median, quantiles
 from time import perf_counter
@@ -15,6 +16,7 @@ from benchmarks.speed.workload import Workload, read_turns
 
 NO_LIMIT = 3600
 PAUSE_SECONDS = 0.005
+STRETCH_SECONDS = 2
 STARTED = 300
 """With this many messages indexed, the embedding is under way."""
 
@@ -28,6 +30,10 @@ async def read_times(server: GraphQLSide, workload: Workload, seconds: float) ->
     return times
 
 
+def tail(times: list[float]) -> float:
+    return quantiles(times, n=20)[-1]
+
+
 async def main(options: argparse.Namespace) -> None:
     workload = Workload(read_turns(options.data), sessions=20, long_session=0)
     async with serving(None) as server:
@@ -39,19 +45,25 @@ async def main(options: argparse.Namespace) -> None:
         batches = [workload.call("batch") for _ in range(options.messages // 50)]
         await server.run("embedded batch", batches, 1, NO_LIMIT)
         # The workers rest after a burst of writes, which would flatter the measurement.
-        while (before := await pending(server)) > options.messages - STARTED:  # noqa: ASYNC110
-            await asyncio.sleep(1)
+        # Keywords are indexed meanwhile, so that time's worst stretch is reported by itself.
+        stretches = []
+        while (before := await pending(server)) > options.messages - STARTED:
+            stretches.append(await read_times(server, workload, STRETCH_SECONDS))
         busy = await read_times(server, workload, options.seconds)
         after = await pending(server)
     if not after:
         raise SystemExit("The backlog ran out during the measurement: raise --messages.")
-    tails = [quantiles(times, n=20)[-1] for times in (idle, busy)]
-    for name, times, tail in zip(("Idle", "Backlog"), (idle, busy), tails, strict=True):
-        print(f"{name}: median {1000 * median(times):.1f} ms, 95th percentile {1000 * tail:.1f} ms")
-    print(
-        f"The 95th percentile is {tails[1] / tails[0]:.1f} times its idle value, while "
-        f"{(before - after) / options.seconds:.0f} messages a second are indexed."
-    )
+    phases = {
+        "Idle": idle,
+        f"Keywords, the worst {STRETCH_SECONDS} s": max(stretches, key=tail),
+        f"Embedding {(before - after) / options.seconds:.0f} messages a second": busy,
+        "Keywords and embedding": [*chain.from_iterable(stretches), *busy],
+    }
+    for name, times in phases.items():
+        print(
+            f"{name}: median {1000 * median(times):.1f} ms, 95th percentile"
+            f" {1000 * tail(times):.1f} ms, {tail(times) / tail(idle):.1f} times its idle value"
+        )
 
 
 if __name__ == "__main__":

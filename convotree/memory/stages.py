@@ -20,6 +20,7 @@ _BURST_MESSAGES = 100
 _BURST_MS = 1000
 _REST_PER_WORK = 19
 _LONGEST_REST_SECONDS = 5
+_GLANCE_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +83,7 @@ class Workers:
         self.database = database
         self.settings = settings
         self.burst_ends = 0.0
+        self.is_feeder_behind = False
         self.wanted = {stage: asyncio.Event() for stage in marks.STAGES}
         self.outages = dict.fromkeys(marks.STAGES, 0)
 
@@ -113,6 +115,7 @@ class _Worker:
                 if not await self._serve_tenants():
                     await wait_for(self._wanted, settings.poll_seconds)
             except Exception as error:
+                self._note_backlog(False)
                 outages[name] += 1
                 # Smaller batches get past one message that the service always fails on.
                 self._batch_size = max(self._batch_size // 2, 1)
@@ -133,6 +136,7 @@ class _Worker:
             tenant = await marks.next_tenant(database, name, tenant)
         if not worked:
             self._workers.outages[name] = 0
+            self._note_backlog(False)
         return worked
 
     async def _serve(self, store: Store, was_wanted: bool) -> bool:
@@ -140,6 +144,7 @@ class _Worker:
         waiting = await marks.newest_waiting(store, stage.name, self._batch_size)
         if not waiting:
             return False
+        self._note_backlog(len(waiting) == stage.batch_size)
         batch = await marks.claim(store, stage.name, self._within_size(waiting))
         await run_batch(store, stage, batch, workers.settings)
         workers.outages[stage.name] = 0
@@ -153,7 +158,21 @@ class _Worker:
             workers.burst_ends = time.monotonic() + self._rest(took) + _BURST_MS / 1000
         if time.monotonic() < workers.burst_ends and not was_wanted:
             await wait_for(self._wanted, self._rest(took))
+        elif not (stage.feeds or was_wanted):
+            await self._give_way()
         return True
+
+    def _note_backlog(self, is_behind: bool) -> None:
+        if self._stage.feeds:
+            self._workers.is_feeder_behind = is_behind
+
+    async def _give_way(self) -> None:
+        """Keywords come first. With a model running beside them, requests would find no core."""
+        deadline = time.monotonic() + _LONGEST_REST_SECONDS
+        while self._workers.is_feeder_behind and time.monotonic() < deadline:
+            if self._wanted.is_set():
+                return
+            await wait_for(self._wanted, _GLANCE_SECONDS)
 
     def _rest(self, worked_seconds: float) -> float:
         return min(_REST_PER_WORK * worked_seconds, _LONGEST_REST_SECONDS)
