@@ -1,9 +1,13 @@
 """Stages and jobs, while Cohere misbehaves and servers come and go."""
 
+import asyncio
 import logging
+import threading
+import time
 
 import numpy as np
 
+from convotree.memory import indexing, stages
 from convotree.operations import sessions
 from tests.support.api import eventually
 from tests.support.cohere_double import HANG, vector_of
@@ -210,6 +214,28 @@ def test_status_counts_a_message_once_and_none_that_waits_to_be_purged(serve, cy
         assert pending() == (5, 4)
     api.run('mutation { clearSession(id: "cleared") }')
     assert pending() == (4, 4)
+
+
+def test_embedding_gives_way_to_keywords_unless_it_is_wanted(cohere, start, cypher, monkeypatch):
+    index_keywords, batches, released = indexing._index_keywords, [], threading.Event()
+
+    async def stalling(store, batch):
+        batches.append(batch)
+        if len(batches) == 2:
+            await asyncio.to_thread(released.wait, 60)
+        await index_keywords(store, batch)
+
+    monkeypatch.setattr(indexing, "_index_keywords", stalling)
+    monkeypatch.setattr(stages, "_BURST_MESSAGES", 1000)
+    monkeypatch.setattr(stages, "_LONGEST_REST_SECONDS", 60)
+    with start(**cohere.settings, embedding_dimensions=256) as api:
+        say(api, "s", *notes(500))
+        eventually(lambda: cypher(VECTORS)[0][0])
+        time.sleep(1)
+        assert len(cohere.requests["embed"]) == 1
+        assert all(embedding(api, message.id) for message in batches[0][::50])
+        released.set()
+        indexed(api)
 
 
 def test_a_backlog_that_outlasts_the_wait_is_counted(serve):
