@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from convotree.store import tallies
-from convotree.store.entities import SPELLINGS, sort_name, surface_keys
+from convotree.store.entities import SET_ENDS, SPELLINGS, sort_name, surface_keys
 from convotree.store.mentions import COUNT_MENTIONS
 from convotree.store.scope import Store
 
@@ -88,6 +88,11 @@ async def take(
             WITH m, said, $own_ids[original.id] AS own_id WHERE own_id <> original.id
             MATCH (e:Entity {{id: own_id}})
             MERGE (m)-[moved:MENTIONS]->(e) SET moved = properties(said) DELETE said
+        }}
+        CALL () {{
+            UNWIND $entities AS row MATCH (:Entity {{id: row[1]}})-[r:RELATED_TO]-(:Entity)
+            WITH DISTINCT r WHERE r.source_id IS NULL
+            SET r.support = coalesce(r.support, 1) {SET_ENDS}
         }}
         UNWIND $entities AS row UNWIND row[..2] AS id MATCH (e:Entity {{id: id}})
         {COUNT_MENTIONS}""",

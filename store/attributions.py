@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from convotree.store import tallies
-from convotree.store.entities import SPELLINGS
+from convotree.store.entities import SET_ENDS, SPELLINGS
 from convotree.store.mentions import COUNT_MENTIONS, NO_OWNER, SET_SPELLINGS, retract
 from convotree.store.scope import Store
 
@@ -131,14 +131,14 @@ async def _relate(
     if not evidence:
         return 0
     [(created,)] = await transaction.write(
-        """UNWIND $rows AS row MATCH (a:Entity {id: row[0]}) MATCH (b:Entity {id: row[2]})
-        MERGE (a)-[r:RELATED_TO {type: row[1]}]->(b)
+        f"""UNWIND $rows AS row MATCH (a:Entity {{id: row[0]}}) MATCH (b:Entity {{id: row[2]}})
+        MERGE (a)-[r:RELATED_TO {{type: row[1]}}]->(b)
         ON CREATE SET r.id = randomUUID(), r.relation_type = row[1], r.confidence = $confidence,
             r.evidence = [], r.created_at = datetime()
         WITH r, row[3] AS ids, r.support IS NULL AS is_new,
             coalesce(r.source_message_ids, []) AS before
         SET r.source_message_ids = before + [id IN ids WHERE NOT id IN before]
-        SET r.support = size(r.source_message_ids)
+        SET r.support = size(r.source_message_ids) {SET_ENDS}
         RETURN count(CASE WHEN is_new THEN 1 END)""",
         rows=[[*statement, ids] for statement, ids in evidence.items()],
         confidence=confidence,

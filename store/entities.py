@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from convotree.records import Message
 from convotree.store.groups import read_groups
-from convotree.store.indexes import index, text_index
+from convotree.store.indexes import index, link_index, text_index
 from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE
 from convotree.store.scope import VISIBLE, Store
 
@@ -18,12 +18,21 @@ SPELLINGS = "[e.name] + coalesce(e.aliases, [])"
 RANKING = ("rank", "sort_name", "id")
 """An index is read in one direction only, so `rank` is the count of mentions, negated."""
 
-INDEXES = text_index("convotree_entity_spellings", "Entity", "surface_keys") | {
-    name: statement
-    for scope in (["tenant"], ["tenant", "owner"], ["tenant", "type"], ["tenant", "owner", "type"])
-    for name, statement in index(
-        f"convotree_entity_{'_'.join(scope)}_rank", "Entity", *scope, *RANKING
-    ).items()
+SET_ENDS = "SET r.source_id = startNode(r).id, r.target_id = endNode(r).id"
+"""Enters the relation `r` in the indexes that rank an entity's relations."""
+
+_SCOPES = (["tenant"], ["tenant", "owner"], ["tenant", "type"], ["tenant", "owner", "type"])
+INDEXES = {
+    **text_index("convotree_entity_spellings", "Entity", "surface_keys"),
+    **link_index("convotree_relation_source", "RELATED_TO", "source_id", "support", "target_id"),
+    **link_index("convotree_relation_target", "RELATED_TO", "target_id", "support", "source_id"),
+    **{
+        name: statement
+        for scope in _SCOPES
+        for name, statement in index(
+            f"convotree_entity_{'_'.join(scope)}_rank", "Entity", *scope, *RANKING
+        ).items()
+    },
 }
 
 _MANY_MATCHES = 1000
@@ -147,9 +156,16 @@ async def of_messages(store: Store, ids: Sequence[str]) -> list[list[Entity]]:
 
 
 async def relations(store: Store, ids: Sequence[str], first: int) -> list[list[Relation]]:
+    def best(own: str, far: str) -> str:
+        return f"""MATCH (a)-[r:RELATED_TO]->(b) USING INDEX r:RELATED_TO({own}, support, {far})
+        WHERE r.{own} = e.id AND r.support IS NOT NULL AND r.{far} IS NOT NULL
+        WITH a, r, b ORDER BY r.{own} DESC, r.support DESC, r.{far} DESC
+        WITH r, r.{far} AS other WHERE a.tenant = b.tenant AND a.owner = b.owner
+        RETURN r, other LIMIT $first"""
+
     statement = f"""{_EACH_ENTITY} RETURN slot, COLLECT {{
-        MATCH (e)-[r:RELATED_TO]-(other) WHERE other.tenant = e.tenant AND other.owner = e.owner
-        WITH r, other ORDER BY coalesce(r.support, 0) DESC, r.type, other.id LIMIT $first
+        CALL (e) {{ {best("source_id", "target_id")} UNION {best("target_id", "source_id")} }}
+        WITH r ORDER BY r.support DESC, other DESC, r.type LIMIT $first
         WITH r, startNode(r) AS a, endNode(r) AS b
         RETURN [coalesce(r.type, 'RELATED_TO'), {_row("a")}, {_row("b")}, coalesce(r.confidence, 1)]
     }}"""

@@ -514,6 +514,25 @@ def test_pages_of_entities_and_a_stored_summary_cost_the_same_as_entities_grow(p
     assert [each["name"] for each in common] == ["Org9", "Org100", "Org1000"]
 
 
+def test_a_page_of_relations_costs_the_same_as_relations_grow(paid, serve, driver):
+    idle = serve()
+    document = """{ entities(first: 1, type: "person", prefix: "bob") {
+      relations(first: 3) { source { name } target { name } } } }"""
+
+    def grow(numbers):
+        paid.add("s", *(f"Bob works at Org{n}" for n in numbers))
+        extract(paid, batch=100)
+        [bob] = idle.run(document)
+        ends = [(each["source"]["name"], each["target"]["name"]) for each in bob["relations"]]
+        assert ends[:2] == [("Sarah", "Bob"), ("Bob", "ACME")]
+        assert len(ends) == 3
+        return database_hits(idle, driver, document)
+
+    paid.add("s", *["Bob works at ACME"] * 2, *["Sarah works at Bob"] * 3)
+    small = grow(range(100, 105))
+    assert grow(range(200, 400)) == pytest.approx(small, abs=10)
+
+
 def test_a_sessions_ranking_and_its_stored_summary_follow_each_change(paid, cohere, cypher):
     def ranking():
         found = paid.run(
