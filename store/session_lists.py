@@ -124,7 +124,8 @@ async def _few_by_text(store: Store, query: SessionQuery) -> list[str] | None:
         too_long=TOO_LONG,
         many=_MANY_TEXTS,
     )
-    return rows[0][0] if rows else None
+    # A session that is cleared meanwhile has lost its id.
+    return [each for each in rows[0][0] if each is not None] if rows else None
 
 
 def _scan(store: Store, listing: _Listing) -> Scan:

@@ -169,3 +169,13 @@ def test_a_field_selected_alone_in_a_list_has_its_value(api):
         chosen = selections.get(name, name)
         [listed] = api.run(f"{{ sessions {{ nodes {{ {chosen} }} }} }}")["nodes"]
         assert listed == api.run(f'{{ session(id: "s") {{ {chosen} }} }}')
+
+
+def test_a_search_by_title_passes_over_a_session_that_is_cleared_while_it_is_read(api, cypher):
+    for name in "abc":
+        api.run(UPSERT, id=name, title="Zebra")
+    after = api.run(LIST, title="zebra", first=1)["pageInfo"]["endCursor"]
+    # What a read sees when the clearing commits between the index and the node.
+    cypher("MATCH (c:Conversation {tenant: $t, session_id: 'b'}) REMOVE c.session_id", t=api.tenant)
+    assert ids(api.run(LIST, title="zebra", after=after)) == ["c"]
+    cypher("MATCH (c:Conversation {tenant: $t}) DETACH DELETE c", t=api.tenant)
