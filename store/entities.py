@@ -18,7 +18,8 @@ SPELLINGS = "[e.name] + coalesce(e.aliases, [])"
 RANKING = ("rank", "sort_name", "id")
 """An index is read in one direction only, so `rank` is the count of mentions, negated."""
 
-INDEXES = text_index("convotree_entity_spellings", "Entity", "surface_keys") | {
+# The text index has the name that neo4j-agent-memory gives it.
+INDEXES = text_index("entity_surface_keys_idx", "Entity", "surface_keys") | {
     name: statement
     for scope in (["tenant"], ["tenant", "owner"], ["tenant", "type"], ["tenant", "owner", "type"])
     for name, statement in index(
@@ -114,14 +115,14 @@ async def most_mentioned(store: Store, wanted: EntityFilter) -> list[Entity]:
 async def _few_with_prefix(store: Store, prefix: str) -> list[str] | None:
     """The ids of all that can match, when they are cheaper to sort than to meet in order."""
     # Other tenants' entities count too, so that the probe stops at its limit.
-    [(ids,)] = await store.read(
+    [(found, ids)] = await store.read(
         f"""UNWIND ['|' + toLower($prefix), {_TOO_LONG}] AS text
         MATCH (e:Entity) USING TEXT INDEX e:Entity(surface_keys) WHERE e.surface_keys CONTAINS text
-        WITH DISTINCT e LIMIT $many RETURN collect(e.id)""",
+        WITH DISTINCT e LIMIT $many RETURN count(*), collect(e.id)""",
         prefix=prefix,
         many=_MANY_MATCHES,
     )
-    return list(ids) if len(ids) < _MANY_MATCHES else None
+    return list(ids) if found < _MANY_MATCHES else None
 
 
 async def of_sessions(

@@ -151,11 +151,13 @@ async def key_entities(
             {covered} MATCH (m)-[:MENTIONS]->(e)
             WITH e, count(*) AS mentions WHERE {ENTITY_VISIBLE}
             RETURN [e.id, e.name] ORDER BY mentions DESC, e.name LIMIT {_KEY_ENTITIES}
-        }}""",
+        }}, EXISTS {{ {covered} AND m.status = 'streaming' }}""",
         id=session.conversation_id,
         span=list(span),
     )
-    return KeyEntities(dict(rows[0][1]), rows[0][0], revision) if rows else KeyEntities({})
+    pending, names, is_streaming = rows[0] if rows else (0, [], False)
+    # The end of a stream queues its message, and the next call is to wait for that.
+    return KeyEntities(dict(names), pending, None if is_streaming else revision)
 
 
 async def save(

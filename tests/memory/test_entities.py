@@ -545,6 +545,16 @@ def test_a_sessions_ranking_and_its_stored_summary_follow_each_change(paid, cohe
     eventually(lambda: not cypher("MATCH (t:Tally) RETURN t"))
 
 
+def test_a_summary_stored_during_a_stream_waits_for_the_finished_messages_entities(working, cohere):
+    api = working(background_extractor="cohere", index_wait_seconds=60, **cohere.settings)
+    summary = '{ conversationSummary(sessionId: "s", summarizer: "built-in") { keyEntities } }'
+    [message] = api.add("s", {"content": "Bob", "status": "STREAMING", "role": "ASSISTANT"})
+    assert api.run(summary) == {"keyEntities": []}
+    finish = "mutation($id: ID!) { updateMessage(id: $id, patch: {status: COMPLETE}) { id } }"
+    api.run(finish, id=message)
+    assert api.run(summary) == {"keyEntities": ["Bob"]}
+
+
 @pytest.mark.parametrize("damage", ["SET n.rank = -2", "SET n.sort_name = 'Rob'", "DELETE n"])
 def test_a_wrong_tally_is_damage(paid, cypher, damage):
     paid.add("s", "Bob")
@@ -568,6 +578,14 @@ def test_an_entity_with_more_spellings_than_an_index_takes_is_found_by_prefix(pa
 
     assert list(counts(paid, prefix="long").values()) == [400]
     assert counts(paid, prefix="short") == {}
+
+
+def test_a_prefix_loses_no_match_to_entities_that_are_deleted_while_it_is_read(paid, cypher):
+    # As such a read sees them: found in the index, and then without an id.
+    cypher("UNWIND range(1, 2000) AS n CREATE (:Entity {surface_keys: '|bob|'})")
+    paid.add("s", "Bob")
+    extract(paid)
+    assert counts(paid, prefix="bob") == {"Bob": 1}
 
 
 def test_a_pipeline_that_cannot_load_shows_in_the_status(working):

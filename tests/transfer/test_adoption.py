@@ -5,6 +5,7 @@ import logging
 import pytest
 
 from convotree.operations import adoption, background
+from convotree.store import migrations
 from tests.support import agent_memory, histories
 from tests.support.api import eventually
 from tests.support.sessions import sessions_of
@@ -18,7 +19,7 @@ CLEAR = """mutation($id: ID!, $reasoning: Boolean!) {
 ENTITIES = """query($user: String) { entities(userId: $user) {
     name mentionCount relations { evidence { content } } } }"""
 TRACE_NODES = "MATCH (n:ReasoningTrace|ReasoningStep|ToolCall) RETURN count(n)"
-KEPT_INDEXES = ("convotree_", "conversation_id", "message_id", "entity_id")
+KEPT_INDEXES = ("convotree_", "conversation_id", "message_id", "entity_id", "entity_surface_keys")
 
 
 @pytest.fixture(scope="module")
@@ -272,6 +273,20 @@ def test_each_owner_gets_the_entities_and_relations_of_their_own_messages(api, l
     migrate(api)
     assert seen_by("u1") == {"Ada": (1, [ada]), "Bo": (1, [bo]), "Acme": (2, [ada, bo])}
     assert seen_by("u2") == {"Ada": (1, [ada]), "Bo": (1, [bo]), "Acme": (2, [ada, bo])}
+
+
+def test_a_start_finds_nothing_missing_where_the_library_made_its_indexes_first(
+    address, library, serve, cypher
+):
+    [[name]] = cypher(
+        "SHOW TEXT INDEXES YIELD name, properties WHERE properties = ['surface_keys'] RETURN name"
+    )
+    cypher(f"DROP INDEX {name}")
+    with agent_memory.connected(address):
+        api = serve()
+    with api.statements() as sent:
+        api.call(migrations.migrate(api.runtime.database))
+    assert [statement for statement, _ in sent if "CREATE" in statement] == []
 
 
 def test_traces_go_with_their_session_only_when_asked(api, library, cypher):
