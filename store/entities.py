@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from convotree.records import Message
 from convotree.store.groups import read_groups
-from convotree.store.indexes import index, link_index, text_index
+from convotree.store.indexes import LONGEST_NEEDLE, index, link_index, text_index
 from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE
 from convotree.store.scope import VISIBLE, Store
 
@@ -23,7 +23,8 @@ SET_ENDS = "SET r.source_id = startNode(r).id, r.target_id = endNode(r).id"
 
 _SCOPES = (["tenant"], ["tenant", "owner"], ["tenant", "type"], ["tenant", "owner", "type"])
 INDEXES = {
-    **text_index("convotree_entity_spellings", "Entity", "surface_keys"),
+    # This has the name that neo4j-agent-memory gives it.
+    **text_index("entity_surface_keys_idx", "Entity", "surface_keys"),
     **link_index("convotree_relation_source", "RELATED_TO", "source_id", "support", "target_id"),
     **link_index("convotree_relation_target", "RELATED_TO", "target_id", "support", "source_id"),
     **{
@@ -123,14 +124,14 @@ async def most_mentioned(store: Store, wanted: EntityFilter) -> list[Entity]:
 async def _few_with_prefix(store: Store, prefix: str) -> list[str] | None:
     """The ids of all that can match, when they are cheaper to sort than to meet in order."""
     # Other tenants' entities count too, so that the probe stops at its limit.
-    [(ids,)] = await store.read(
-        f"""UNWIND ['|' + toLower($prefix), {_TOO_LONG}] AS text
+    [(found, ids)] = await store.read(
+        f"""UNWIND ['|' + left(toLower($prefix), {LONGEST_NEEDLE}), {_TOO_LONG}] AS text
         MATCH (e:Entity) USING TEXT INDEX e:Entity(surface_keys) WHERE e.surface_keys CONTAINS text
-        WITH DISTINCT e LIMIT $many RETURN collect(e.id)""",
+        WITH DISTINCT e LIMIT $many RETURN count(*), collect(e.id)""",
         prefix=prefix,
         many=_MANY_MATCHES,
     )
-    return list(ids) if len(ids) < _MANY_MATCHES else None
+    return list(ids) if found < _MANY_MATCHES else None
 
 
 async def of_sessions(

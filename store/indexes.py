@@ -1,5 +1,8 @@
 """Declares indexes, each as its name and the statement that creates it."""
 
+LONGEST_NEEDLE = 100
+"""For a text index: Lucene makes a clause of every three letters, and limits their number."""
+
 
 def index(name: str, label: str, *properties: str) -> dict[str, str]:
     return {name: f"CREATE INDEX {name} IF NOT EXISTS FOR (n:{label}) ON {_key(properties)}"}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from convotree.filters import MetadataFilter
 from convotree.records import OrderDirection, Session, SessionOrder, Timestamp
+from convotree.store.indexes import LONGEST_NEEDLE
 from convotree.store.metadata_scans import Place, Scan
 from convotree.store.rows import LISTED_SESSION_ROW, OPTIONAL_SESSION_COLUMNS, session_from
 from convotree.store.scope import Store
@@ -17,8 +18,6 @@ _BY_ID = ("tenant", "session_id")
 _MANY_MATCHES = 1000
 _MANY_TEXTS = 250
 _MOST_NEEDLES = 4
-# Lucene makes a clause of every three letters, and limits their number.
-_LONGEST_NEEDLE = 100
 
 
 class Position(NamedTuple):
@@ -109,7 +108,7 @@ async def _few_by_text(store: Store, query: SessionQuery) -> list[str] | None:
     # The index is of all tenants. Theirs count too, so that a probe stops at its limit.
     rows = await store.read(
         f"""UNWIND [title IN $titles | toUpper(title)] + $needles AS needle
-        WITH left(needle, {_LONGEST_NEEDLE}) AS needle
+        WITH left(needle, {LONGEST_NEEDLE}) AS needle
         CALL (needle) {{
             CALL (needle) {{
                 {holding} c.search_text CONTAINS needle RETURN c
@@ -124,7 +123,8 @@ async def _few_by_text(store: Store, query: SessionQuery) -> list[str] | None:
         too_long=TOO_LONG,
         many=_MANY_TEXTS,
     )
-    return rows[0][0] if rows else None
+    # A session that is cleared meanwhile has lost its id.
+    return [each for each in rows[0][0] if each is not None] if rows else None
 
 
 def _scan(store: Store, listing: _Listing) -> Scan:
