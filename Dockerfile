@@ -1,9 +1,9 @@
-FROM node:24-slim AS graphiql
+FROM node:26-slim AS graphiql
 WORKDIR /source
 COPY .npmrc package.json package-lock.json scripts/copy_graphiql.mjs ./
 RUN npm ci --omit=dev && node copy_graphiql.mjs vendor
 
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY requirements/runtime.txt requirements/
 RUN python -m venv /opt/convotree \
@@ -13,7 +13,7 @@ COPY . .
 COPY --from=graphiql /source/vendor convotree/server/graphiql_page/vendor
 RUN /opt/convotree/bin/pip install --no-cache-dir --no-deps .
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --home-dir /data --create-home convotree
 COPY --from=build /opt/convotree /opt/convotree
 # The volume keeps the models, and without NEO4J_URI also Java, Neo4j and the database.

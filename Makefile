@@ -1,4 +1,4 @@
-# Needs only Python 3.11+ and make. Everything else is fetched, into .venv or the user's cache.
+# Needs only Python 3.14+ and make. Everything else is fetched, into .venv or the user's cache.
 PYTHON ?= python3
 BIN := .venv/bin
 GRAPHIQL := convotree/server/graphiql_page/vendor
@@ -14,7 +14,7 @@ test: setup lint
 
 # The same tests on Neo4j's long-term release.
 test-lts: setup
-	CONVOTREE_NEO4J_VERSION=5.26.30 $(BIN)/pytest $(ARGS)
+	CONVOTREE_NEO4J_VERSION=5.26.31 $(BIN)/pytest $(ARGS)
 
 lint: .venv/.dev node_modules/.package-lock.json
 	$(BIN)/ruff format --check
@@ -37,9 +37,9 @@ bench: .venv/.runtime .venv/.node
 faults: .venv/.dev
 	$(BIN)/python -m benchmarks.faults $(ARGS)
 
-# After a change of dependencies in pyproject.toml. Needs uv.
-COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
-	--generate-hashes --no-header --no-annotate
+# Pins the latest releases that pyproject.toml allows. Needs uv.
+COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version $(shell cat .python-version) \
+	--upgrade --generate-hashes --no-header --no-annotate
 pins:
 	$(COMPILE) --all-extras --output-file requirements/dev.txt
 	$(COMPILE) --constraint requirements/dev.txt --output-file requirements/runtime.txt
@@ -47,9 +47,9 @@ pins:
 clean:
 	rm -rf .venv node_modules build $(GRAPHIQL)
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "convotree needs Python 3.11 or later: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+$(BIN)/pip: .python-version
+	rm -rf .venv
+	$(PYTHON) scripts/create_venv.py .venv
 
 # The pins are complete. Left to resolve, an older pip looks past them for a package with extras.
 INSTALL := $(BIN)/pip install --no-deps
@@ -65,7 +65,8 @@ INSTALL := $(BIN)/pip install --no-deps
 	@touch $@
 
 .venv/.node: | .venv/.runtime
-	$(BIN)/python scripts/provide_node.py .venv/node
+	@npm --version >/dev/null 2>&1 && node -e 'process.exit(+(parseInt(process.versions.node) < 26))' \
+		|| $(BIN)/python -m scripts.fetch_program 'nodejs 26.*' .venv/node
 	@touch $@
 
 # `env` makes sure that the PATH above is the one searched.

@@ -123,7 +123,7 @@ async def _alone_in(folder: Path) -> AsyncIterator[None]:
         yield
 
 
-async def _fetch_file(client: "httpx.AsyncClient", file: PinnedFile, folder: Path) -> None:
+async def _fetch_file(client: httpx.AsyncClient, file: PinnedFile, folder: Path) -> None:
     import httpx
 
     partial = folder / f"{file.name}.part"
@@ -143,7 +143,7 @@ async def _fetch_file(client: "httpx.AsyncClient", file: PinnedFile, folder: Pat
     raise SetupError(f"{file.name}: {cause}")
 
 
-async def _download(client: "httpx.AsyncClient", url: str, target: Path) -> str:
+async def _download(client: httpx.AsyncClient, url: str, target: Path) -> str:
     digest = hashlib.sha256()
     async with client.stream("GET", url) as response:
         response.raise_for_status()

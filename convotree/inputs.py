@@ -158,7 +158,7 @@ def json_text(limits: Limits, value: object, field: str) -> JsonText:
         text = _encode_json(value)
     except RecursionError:
         raise limits.exceeded("max_json_depth", f"The nesting of {field}") from None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadInputError(f"{field} holds NaN, an infinity or another non-JSON value.") from None
     is_too_large = utf8_size(text, field) > max(limits.max_message_bytes, limits.max_metadata_bytes)
     # The walk is slow. What is too large is left for the caller to refuse by its own limit.

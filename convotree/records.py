@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import TypeAlias
 
-Timestamp: TypeAlias = str
+type Timestamp = str
 """ISO 8601 in UTC with six decimals, so that two of them compare as text."""
 
-JsonText: TypeAlias = str
+type JsonText = str
 """Serialized JSON. It goes into responses unparsed, so it comes back as it was sent."""
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-request_span: "ContextVar[Span | None]" = ContextVar("request_span", default=None)
+request_span: ContextVar[Span | None] = ContextVar("request_span", default=None)
 """Set only while a request is being traced."""
 
 REGISTRY = CollectorRegistry()
@@ -28,7 +28,7 @@ class Timings:
         )
         self._series: dict[tuple[str, ...], Histogram] = {}
 
-    def __call__(self, *labels: str) -> "_Timer":
+    def __call__(self, *labels: str) -> _Timer:
         return _Timer(self, labels)
 
     def observe(self, labels: tuple[str, ...], seconds: float) -> None:
@@ -46,7 +46,7 @@ class _Timer:
         self._span: Span | None = None
         self.outcome = "ok"
 
-    def __enter__(self) -> "_Timer":
+    def __enter__(self) -> _Timer:
         if (parent := request_span.get()) and parent.is_recording():
             from opentelemetry import trace
 
@@ -65,7 +65,7 @@ class _Timer:
             end_span(self._span, has_failed=self.outcome == "error")
 
 
-def end_span(span: "Span", has_failed: bool) -> None:
+def end_span(span: Span, has_failed: bool) -> None:
     """The exception stays out of it: its message may quote a conversation."""
     from opentelemetry.trace import StatusCode
 

@@ -4,13 +4,12 @@ import base64
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from convotree.errors import BadInputError
 from convotree.resolvers.context import Context
 
-Node = TypeVar("Node")
-Later: TypeAlias = Callable[[], Awaitable[Node]]
+type Later[Node] = Callable[[], Awaitable[Node]]
 
 
 class Edge(NamedTuple):
@@ -19,7 +18,7 @@ class Edge(NamedTuple):
 
 
 @dataclass(slots=True)
-class Connection(Generic[Node]):
+class Connection[Node]:
     """Serves as its own `pageInfo`."""
 
     nodes: Sequence[Node]
@@ -33,7 +32,7 @@ def edges(page: Connection[Any], _: Context) -> list[Edge]:
     return [Edge(node, page.cursor_of(node)) for node in page.nodes]
 
 
-def page_info(page: Connection[Node], _: Context) -> Connection[Node]:
+def page_info[Node](page: Connection[Node], _: Context) -> Connection[Node]:
     return page
 
 
@@ -63,13 +62,15 @@ def encode_cursor(listing: str, *position: object) -> str:
     return base64.urlsafe_b64encode(text.encode()).decode()
 
 
-def decode_cursor(cursor: str, argument: str, listing: str, parse: Callable[..., Node]) -> Node:
+def decode_cursor[Node](
+    cursor: str, argument: str, listing: str, parse: Callable[..., Node]
+) -> Node:
     """`parse` takes the position's parts, and raises ValueError or TypeError on wrong ones."""
     try:
         found, *position = json.loads(base64.b64decode(cursor, b"-_", validate=True))
         if found == listing:
             return parse(*position)
-    except (ValueError, TypeError, OverflowError, RecursionError):
+    except ValueError, TypeError, OverflowError, RecursionError:
         pass
     raise BadInputError(f"{argument} is not a cursor of this list.")
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from strawberry.dataloader import DataLoader
 
@@ -11,10 +11,6 @@ from convotree.inputs import checked_page_size
 from convotree.operations.runtime import Caller
 from convotree.resolvers.needs import Needs
 from convotree.store.scope import Reading, Store
-
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
-Arguments = ParamSpec("Arguments")
 
 
 class Context:
@@ -37,7 +33,7 @@ class Context:
         self._loaders: dict[Hashable, DataLoader[Any, Any]] = {}
         self._primed: dict[Hashable, Any] = {}
 
-    def load(
+    def load[Key: Hashable, **Arguments, Value](
         self,
         batch: Callable[Concatenate[Store, list[Key], Arguments], Awaitable[Sequence[Value]]],
         key: Key,

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from convotree.store import tallies
 from convotree.store.entities import SET_ENDS, SPELLINGS
 from convotree.store.mentions import COUNT_MENTIONS, NO_OWNER, SET_SPELLINGS, retract
 from convotree.store.scope import Store
 
-Statement: TypeAlias = tuple[str, str, str]
+type Statement = tuple[str, str, str]
 """The source entity's id, the relation's type, and the target's id."""
 
 

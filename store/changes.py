@@ -26,7 +26,7 @@ class Version(NamedTuple):
     sequence: int
 
     @classmethod
-    def of(cls, session: Session) -> "Version":
+    def of(cls, session: Session) -> Version:
         return cls(session.conversation_id, session.revision, session.last_sequence)
 
 

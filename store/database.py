@@ -6,7 +6,6 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
-from typing import TypeAlias, TypeVar
 from urllib.parse import urlsplit
 
 import neo4j
@@ -16,9 +15,8 @@ from convotree import telemetry
 from convotree.errors import LimitExceededError, SetupError, UnavailableError
 from convotree.settings.database import DatabaseAddress
 
-Rows: TypeAlias = list[neo4j.Record]
-Run: TypeAlias = Callable[[str, Mapping[str, object]], Awaitable[Rows]]
-T = TypeVar("T")
+type Rows = list[neo4j.Record]
+type Run = Callable[[str, Mapping[str, object]], Awaitable[Rows]]
 
 _CONNECT_SECONDS = 4
 _ATTEMPTS = 12
@@ -66,7 +64,7 @@ class Database:
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
             )
-        except (exceptions.ConfigurationError, ValueError):
+        except exceptions.ConfigurationError, ValueError:
             raise SetupError(
                 "NEO4J_URI must look like bolt://host:7687, neo4j://host or neo4j+s://host."
             ) from None
@@ -86,7 +84,7 @@ class Database:
                 f"Neo4j at {host} cannot open the database {self._address.database!r}"
                 f" ({error.code}): check NEO4J_DATABASE and NEO4J_USERNAME."
             ) from None
-        except (exceptions.DriverError, OSError, ValueError):
+        except exceptions.DriverError, OSError, ValueError:
             raise SetupError(
                 f"No Neo4j answers at {host}: check NEO4J_URI, and that the server is running."
             ) from None
@@ -114,7 +112,7 @@ class Database:
         with telemetry.CYPHER("read" if repeatable else "write"):
             return await _with_retries(attempt, lambda: repeatable, self._patience)
 
-    async def transaction(
+    async def transaction[T](
         self, work: Callable[[Run], Awaitable[T]], seconds: float | None = None
     ) -> T:
         """All of `work` or none. It is run again after a failure that left nothing committed."""
@@ -158,7 +156,7 @@ async def _collect(result: neo4j.AsyncResult) -> Rows:
     return [row async for row in result]
 
 
-async def _with_retries(
+async def _with_retries[T](
     attempt: Callable[[], Awaitable[T]], repeatable: Callable[[], bool], patience: float
 ) -> T:
     """`patience` is how many seconds a cluster is given to find a new leader."""

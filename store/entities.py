@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from convotree.records import Message
 from convotree.store.groups import read_groups
 from convotree.store.indexes import LONGEST_NEEDLE, index, link_index, text_index
 from convotree.store.messages import EACH_CONVERSATION, EACH_MESSAGE
 from convotree.store.scope import VISIBLE, Store
-
-T = TypeVar("T")
 
 ENTITY_VISIBLE = "e.tenant = $tenant AND ($user IS NULL OR e.owner = $user)"
 
@@ -213,7 +211,7 @@ async def _newest(
     return [sorted(found, key=lambda m: (m.timestamp, m.sequence), reverse=True) for found in lists]
 
 
-async def _lists(
+async def _lists[T](
     store: Store,
     record: Callable[..., T],
     statement: str,

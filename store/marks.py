@@ -11,7 +11,7 @@ For each stage a Message may have:
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, get_args
 from uuid import uuid4
 
 from convotree.records import JsonText, Role, Timestamp, ToolCall
@@ -21,8 +21,8 @@ from convotree.store.rows import timestamp_from, tool_calls_from
 from convotree.store.scope import VISIBLE, Store
 from convotree.store.sessions import LOCK
 
-StageName: TypeAlias = Literal["keywords", "embedding", "entities"]
-STAGES: tuple[StageName, ...] = get_args(StageName)
+type StageName = Literal["keywords", "embedding", "entities"]
+STAGES: tuple[StageName, ...] = get_args(StageName.__value__)
 
 LEASE_SECONDS = 10
 

@@ -124,7 +124,7 @@ async def _page(
 
 async def _candidates(
     store: Store, listing: _Listing, size: int, after: Position | None
-) -> AsyncGenerator[Sequence[Any], None]:
+) -> AsyncGenerator[Sequence[Any]]:
     """The id and place of each, and its metadata if the filter needs it."""
     if listing.selection.metadata:
         async for row in _scan(store, listing).rows(f"[m.id, {_PLACE}, m.metadata]", after, size):

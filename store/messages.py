@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import TypeAlias
 
 from convotree.records import Message
 from convotree.store.groups import read_groups
@@ -19,7 +18,7 @@ EACH_CONVERSATION = f"""{_EACH_KEY}
     MATCH (c:Conversation {{id: $keys[slot]}}) USING INDEX c:Conversation(id) WHERE {VISIBLE}"""
 """For each conversation id in `$keys` that the caller may see: its `slot` and `c`."""
 
-Parent: TypeAlias = tuple[str, str | None]
+type Parent = tuple[str, str | None]
 """A conversation id and a message id. Without a message, the children are the session's roots."""
 
 _EACH_PARENT = f"""{_EACH_KEY}

@@ -5,7 +5,7 @@ Metadata is JSON text, which Cypher can only narrow down. The filter has the las
 
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from convotree.records import JsonText
 from convotree.store.portions import portion_length
@@ -15,7 +15,7 @@ from convotree.store.vanishing import VanishedError, again_if_vanished
 _MOST_ROWS = 5000
 _CHARACTERS = 4_000_000
 
-Place: TypeAlias = Sequence[Any]
+type Place = Sequence[Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Scan:
     characters: str = "size(m.metadata)"
     """Cypher for how much text a node `m` may send."""
 
-    async def rows(self, row: str, after: Place | None, size: int) -> AsyncGenerator[Any, None]:
+    async def rows(self, row: str, after: Place | None, size: int) -> AsyncGenerator[Any]:
         """`row` for each node. `size` is how many to read at first."""
         answer, size = f"[{self.node} IN portion | {row}]", min(size, _MOST_ROWS)
         while size:

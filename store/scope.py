@@ -3,12 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from convotree.settings.limits import Limits
 from convotree.store.database import Database, Rows, Run
-
-T = TypeVar("T")
 
 VISIBLE = "c.tenant = $tenant AND ($user IS NULL OR c.user_identifier = $user)"
 """Whether the caller may see the Conversation `c`."""
@@ -56,8 +53,8 @@ class Store:
     def write(self, statement: str, /, **parameters: object) -> Awaitable[Rows]:
         return self._run(statement, parameters, repeatable=False)
 
-    async def transaction(
-        self, work: Callable[["Store"], Awaitable[T]], seconds: float | None = None
+    async def transaction[T](
+        self, work: Callable[[Store], Awaitable[T]], seconds: float | None = None
     ) -> T:
         """Give `work` a store whose statements are one transaction. It may be called again."""
         return await self.database.transaction(

@@ -7,7 +7,7 @@ old one goes on serving searches while `convotree reembed` fills the new.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import neo4j.vector
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-Vector: TypeAlias = "NDArray[np.float32]"
+type Vector = NDArray[np.float32]
 
 INDEXES = unique("convotree_embedding", "ConvotreeEmbedding", "id")
 

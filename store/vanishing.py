@@ -3,12 +3,9 @@
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from convotree.errors import UnavailableError
-
-Arguments = ParamSpec("Arguments")
-T = TypeVar("T")
 
 _REPEATS = 4
 
@@ -21,7 +18,7 @@ class VanishedError(UnavailableError):
         )
 
 
-def again_if_vanished(
+def again_if_vanished[**Arguments, T](
     read: Callable[Arguments, Awaitable[T]],
 ) -> Callable[Arguments, Coroutine[Any, Any, T]]:
     @wraps(read)

@@ -49,7 +49,7 @@ def rows(trial: Trial, small_user: User, large_user: User) -> Iterator[list[str]
     if sum(cell.milliseconds for cell in large.values()) < _LONGEST_REPEATED_MILLISECONDS:
         large = measure(large_user, trial, _SECONDS_PER_CELL)
     for name in trial.calls:
-        growth = map(truediv, large[name], small[name])
+        growth = map(truediv, large[name], small[name], strict=True)
         yield [name, *map(_shown, (small[name].milliseconds, large[name].milliseconds, *growth))]
 
 

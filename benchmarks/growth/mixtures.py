@@ -23,7 +23,7 @@ class Mixtures:
     vectors: Vectors
 
     @classmethod
-    async def of(cls, turns: list[str], embedder: Embedder) -> "Mixtures":
+    async def of(cls, turns: list[str], embedder: Embedder) -> Mixtures:
         split = [turn.split() for turn in turns]
         halves = [" ".join(words[: len(words) // 2 + 1]) for words in split]
         halves += [" ".join(words[len(words) // 2 :]) for words in split]

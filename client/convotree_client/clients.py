@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import httpx
 
@@ -13,13 +13,11 @@ from convotree_client.exchange import Attempt, Outcome, Steps
 from convotree_client.methods import Method
 from convotree_client.operations import Operations
 
-Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
-
 # Below uvicorn's five seconds, so that no request meets a connection just as it closes.
 _LIMITS = httpx.Limits(max_connections=100, keepalive_expiry=3)
 
 
-class _Base(Operations, Generic[Http]):
+class _Base[Http: (httpx.Client, httpx.AsyncClient)](Operations):
     _http_class: ClassVar[Callable[..., Any]]
 
     def __init__(
@@ -59,7 +57,7 @@ def _advance(steps: Steps[object], outcome: Outcome | None) -> object:
 
 
 def _blocking(operation: Callable[..., Steps[Any]]) -> Callable[..., Any]:
-    def method(self: "Client", /, *arguments: Any, **named: Any) -> Any:
+    def method(self: Client, /, *arguments: Any, **named: Any) -> Any:
         steps = operation(self, *arguments, **named)
         outcome: Outcome | None = None
         while isinstance(step := _advance(steps, outcome), Attempt):
@@ -74,7 +72,7 @@ def _blocking(operation: Callable[..., Steps[Any]]) -> Callable[..., Any]:
 
 
 def _awaitable(operation: Callable[..., Steps[Any]]) -> Callable[..., Any]:
-    async def method(self: "AsyncClient", /, *arguments: Any, **named: Any) -> Any:
+    async def method(self: AsyncClient, /, *arguments: Any, **named: Any) -> Any:
         steps = operation(self, *arguments, **named)
         outcome: Outcome | None = None
         while isinstance(step := _advance(steps, outcome), Attempt):

@@ -4,13 +4,11 @@ import itertools
 import json
 import random
 from collections.abc import Generator, Mapping
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import httpx
 
 from convotree_client.errors import ConvotreeError, UnavailableError, error_for
-
-T = TypeVar("T")
 
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30
@@ -29,8 +27,8 @@ class Attempt(NamedTuple):
     body: bytes
 
 
-Outcome: TypeAlias = httpx.Response | httpx.RequestError
-Steps: TypeAlias = Generator[Attempt, Outcome, T]
+type Outcome = httpx.Response | httpx.RequestError
+type Steps[T] = Generator[Attempt, Outcome, T]
 
 
 def exchange(

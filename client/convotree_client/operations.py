@@ -1,7 +1,7 @@
 """Everything that the clients can do, each written once as the requests that it takes."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 from uuid import uuid4
 
 from convotree_client import inputs, wire
@@ -16,8 +16,6 @@ from convotree_client.records import (
     SessionPage,
     Summary,
 )
-
-T = TypeVar("T")
 
 _READS = {"session", "sessions", "message", "searchMessages", "conversationSummary"}
 _UNSAFE_TO_REPEAT = {
@@ -182,7 +180,7 @@ class Operations:
         arguments = {"session_id": session_id, "messages": named, **options}
         return self._call(list[Message], addMessages=arguments)
 
-    def _call(self, returns: type[T], **path: Mapping[str, object]) -> Steps[T]:
+    def _call[T](self, returns: type[T], **path: Mapping[str, object]) -> Steps[T]:
         value = yield from self._select(wire.selection(returns), **path)
         record: T = wire.decoded(returns, value)
         return record

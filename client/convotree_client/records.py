@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
-Role: TypeAlias = Literal["user", "assistant", "system", "tool"]
-Status: TypeAlias = Literal["streaming", "complete", "interrupted"]
-Branches: TypeAlias = Literal["active", "all"]
+type Role = Literal["user", "assistant", "system", "tool"]
+type Status = Literal["streaming", "complete", "interrupted"]
+type Branches = Literal["active", "all"]
 
 
 @dataclass(frozen=True, slots=True)

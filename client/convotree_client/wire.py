@@ -5,7 +5,7 @@ from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeAliasType, get_args, get_origin, get_type_hints
 
 # An argument has one type, in whichever field it appears.
 _ARGUMENTS_BY_TYPE = {
@@ -92,6 +92,8 @@ class _Shape(NamedTuple):
 
 @cache
 def _shape(hint: Any) -> _Shape:
+    if isinstance(hint, TypeAliasType):
+        return _shape(hint.__value__)
     origin = get_origin(hint)
     if origin is UnionType:
         return _shape(get_args(hint)[0])

@@ -16,7 +16,7 @@ def check(
     """Verify every tree, count and link. Exits with 1 on damage."""
     from convotree.store.checks import find_damage
 
-    async def report(runtime: "Runtime") -> int:
+    async def report(runtime: Runtime) -> int:
         found = 0
         async for damage in find_damage(runtime.database, tenant):
             found += 1

@@ -37,7 +37,7 @@ def create(
     from convotree.operations.keys import create_key, list_keys
     from convotree.operations.runtime import Access
 
-    async def make(runtime: "Runtime") -> bool:
+    async def make(runtime: Runtime) -> bool:
         is_first = not await list_keys(runtime)
         key, secret = await create_key(runtime, tenant, Access[role.name], user, name)
         typer.echo(secret)
@@ -66,7 +66,7 @@ def list_(
     table += [[repr(value or "-")[1:-1] for value in row.values()] for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for line in table:
-        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        typer.echo("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
 @keys.command()

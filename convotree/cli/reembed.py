@@ -23,7 +23,7 @@ def reembed() -> None:
     with_runtime(_reembed)
 
 
-async def _reembed(runtime: "Runtime") -> None:
+async def _reembed(runtime: Runtime) -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -14,8 +14,6 @@ from convotree.errors import ConvotreeError, SetupError
 if TYPE_CHECKING:
     from convotree.operations.runtime import Runtime
     from convotree.settings import Settings
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -27,7 +25,7 @@ def one_line_errors() -> Iterator[None]:
         raise typer.Exit(1) from None
 
 
-def load_settings() -> "Settings":
+def load_settings() -> Settings:
     from pydantic import ValidationError
 
     from convotree.settings import Settings
@@ -53,7 +51,7 @@ def load_plain_driver() -> None:
             del sys.modules[name]
 
 
-def with_runtime(work: Callable[["Runtime"], Awaitable[T]]) -> T:
+def with_runtime[T](work: Callable[[Runtime], Awaitable[T]]) -> T:
     """Run a command's work with the database open."""
     from convotree.operations.runtime import open_runtime
     from convotree.server.garbage import collect_by_size

@@ -45,7 +45,7 @@ def import_(
     from convotree.formats.importing import Import, Rejection
     from convotree.formats.sources import Unpacker
 
-    async def load(runtime: "Runtime") -> "Import":
+    async def load(runtime: Runtime) -> Import:
         run = Import(_caller(runtime, tenant), user, only)
         for path in paths:
             with ExitStack() as resources, progress_of(printable(path.name)) as show:
@@ -103,7 +103,7 @@ def export(
     load_plain_driver()
     from convotree.formats import exporting
 
-    async def write(runtime: "Runtime") -> None:
+    async def write(runtime: Runtime) -> None:
         with _opened(output) as file:
             async for chunk in exporting.export(
                 _caller(runtime, tenant), kind, session or (), user
@@ -123,7 +123,7 @@ def migrate(
     """Adopt the conversations that neo4j-agent-memory wrote to this database."""
     from convotree.operations.adoption import adopt_all
 
-    async def adopt(runtime: "Runtime") -> None:
+    async def adopt(runtime: Runtime) -> None:
         caller = _caller(runtime, tenant)
         sessions = messages = 0
         async for plan in adopt_all(caller, dry_run=dry_run):
@@ -137,7 +137,7 @@ def migrate(
     with_runtime(adopt)
 
 
-def _caller(runtime: "Runtime", tenant: str | None) -> "Caller":
+def _caller(runtime: Runtime, tenant: str | None) -> Caller:
     from convotree.inputs import checked_id
 
     name = runtime.settings.default_tenant if tenant is None else tenant

@@ -20,7 +20,7 @@ WRITERS: dict[ExportFormat, type[NativeWriter | OpenAIWriter | MarkdownWriter]] 
 
 async def export(
     caller: Caller, kind: ExportFormat, session_ids: Sequence[str], owner: str | None
-) -> AsyncGenerator[bytes, None]:
+) -> AsyncGenerator[bytes]:
     size = 0
     async for chunk in _chunks(caller, kind, session_ids, owner):
         size += len(chunk)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import PydanticCustomError
@@ -16,7 +16,7 @@ from convotree.inputs import NewMessage, metadata_text, new_message
 from convotree.records import JsonText, Role
 from convotree.settings.limits import Limits
 
-JsonObject: TypeAlias = dict[str, Any]
+type JsonObject = dict[str, Any]
 
 _ROLE_NAMES = {
     Role.USER: "user human prompter",
@@ -62,8 +62,8 @@ def _moment(value: object) -> object:
     return value
 
 
-Speaker: TypeAlias = Annotated[Role, BeforeValidator(role_named)]
-Moment: TypeAlias = Annotated[datetime | None, BeforeValidator(_moment)]
+type Speaker = Annotated[Role, BeforeValidator(role_named)]
+type Moment = Annotated[datetime | None, BeforeValidator(_moment)]
 
 
 def shape_error(error: ValidationError, within: str = "") -> BadInputError:

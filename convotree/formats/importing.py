@@ -66,7 +66,7 @@ class Import:
             self.rejections.append(rejection)
         return rejection
 
-    async def run(self, sources: Sequence[Source]) -> AsyncGenerator[list[Rejection], None]:
+    async def run(self, sources: Sequence[Source]) -> AsyncGenerator[list[Rejection]]:
         """Yields after each batch, with what that batch refused."""
         total = sum(source.size for source in sources) or 1
         batches = self._batches(sources)

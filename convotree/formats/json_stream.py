@@ -85,7 +85,7 @@ class JsonStream:
                     if near_end and error.doc[error.pos :].strip():
                         raise self._syntax_error(error, start) from None
                     raise BadInputError("The file ends in the middle of this record.") from None
-            except (RecursionError, ValueError):
+            except RecursionError, ValueError:
                 raise BadInputError("It is nested too deeply, or a number is too long.") from None
         size = end - self._at
         self._check_size(size)

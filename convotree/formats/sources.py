@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
-from typing import IO, NoReturn, TypeAlias
+from typing import IO, NoReturn
 
 from convotree.errors import BadInputError
 from convotree.settings import Settings
@@ -26,7 +26,7 @@ _EXPORT_SIDE_FILE = re.compile(
 # OpenAI's privacy portal sends a zip within a zip.
 _MAX_ARCHIVE_DEPTH = 3
 
-Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes] | BufferedIOBase]]
+type Opener = Callable[[], AbstractContextManager[IO[bytes] | BufferedIOBase]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,9 +129,9 @@ def readable() -> Iterator[None]:
     """Turns the many ways in which a file fails to open or unpack into one error."""
     try:
         yield
-    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError):
+    except zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError:
         raise BadInputError("The archive is damaged or was not fully downloaded.") from None
-    except (NotImplementedError, RuntimeError):
+    except NotImplementedError, RuntimeError:
         raise BadInputError("The archive is encrypted or packed in an unusual way.") from None
     except UnicodeError:
         raise BadInputError("The file is not text in UTF-8.") from None

@@ -11,7 +11,7 @@ class Home:
     path: Path
 
     @classmethod
-    def create(cls, data_dir: Path) -> "Home":
+    def create(cls, data_dir: Path) -> Home:
         home = cls(data_dir / "neo4j")
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in ("conf", "logs", "state"):

@@ -58,7 +58,7 @@ class Installation(BaseModel, frozen=True):
     replan_seconds: int
 
     @classmethod
-    async def fetch(cls, home: Home, settings: DatabaseSettings) -> "Installation":
+    async def fetch(cls, home: Home, settings: DatabaseSettings) -> Installation:
         # Neo4j would convert an older series' store with no way back, and cannot read a newer one.
         last = home.recall("version") or settings.neo4j_version
         if last.startswith("5.") != settings.neo4j_version.startswith("5."):

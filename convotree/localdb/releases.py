@@ -23,14 +23,14 @@ class Release:
 RELEASES = {
     "2026.08.1": Release(
         "org.neo4j.server.Neo4jCommunity",
-        java_versions=range(21, 26),
+        java_versions=range(25, 26),
         configuration=(
             "dbms.fleet_manager.enabled=false",
             "server.fleet_discovery.enabled=false",
             "internal.dbms.bolt.netty_server_shutdown_quiet_period_duration=0s",
         ),
     ),
-    "5.26.30": Release(
+    "5.26.31": Release(
         "org.neo4j.server.CommunityEntryPoint",
         java_versions=range(17, 22),
         configuration=("internal.dbms.bolt.netty_server_shutdown_quiet_period=0",),

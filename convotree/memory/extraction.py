@@ -47,7 +47,7 @@ async def extract(extractor: Extractor, texts: Sequence[str]) -> list[Extracted]
         for (index, _), answer in zip(call, answers, strict=True):
             found[index].names.extend(answer.names)
             found[index].claims.extend(answer.claims)
-    return await asyncio.to_thread(list, map(_borne_out, proses, found))
+    return await asyncio.to_thread(list, map(_borne_out, proses, found, strict=True))
 
 
 def _calls(proses: Sequence[str]) -> Iterator[list[tuple[int, str]]]:

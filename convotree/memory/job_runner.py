@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import TypeAlias
 
 from convotree.errors import UnavailableError
 from convotree.memory.patience import renewing, report, retry_delay, wait_for
@@ -15,7 +14,7 @@ from convotree.store.database import Database
 from convotree.store.jobs import Job, JobLostError, JobState
 from convotree.store.scope import Store
 
-Step: TypeAlias = Callable[[Store, Job], Awaitable[bool]]
+type Step = Callable[[Store, Job], Awaitable[bool]]
 """Does one batch and notes it in the job. True when there is no more to do."""
 
 _JOBS_AT_ONCE = 8

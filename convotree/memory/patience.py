@@ -35,7 +35,7 @@ class Polling:
         self._seconds = seconds
         self._started: float | None = None
 
-    def __aiter__(self) -> "Polling":
+    def __aiter__(self) -> Polling:
         return self
 
     async def __anext__(self) -> None:

@@ -64,7 +64,7 @@ class Period:
                 return first, first
             following = first + timedelta(31 if self.month else 366)
             return first, min(following.replace(day=1), date(9999, 1, 1)) - timedelta(1)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
 
 

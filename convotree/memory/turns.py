@@ -5,12 +5,11 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 from convotree.memory.tokens import estimate_tokens
 from convotree.records import Message, Role, ToolCall
 
-ChatMessage: TypeAlias = dict[str, object]
+type ChatMessage = dict[str, object]
 
 MESSAGE_TOKENS = 4
 """What a chat format spends around each message, and around each call."""

@@ -38,13 +38,13 @@ class CohereConnection:
         self._client: AsyncClientV2 | None = None
         self._opening = asyncio.Lock()
 
-    async def open(self) -> "AsyncClientV2":
+    async def open(self) -> AsyncClientV2:
         async with self._opening:
             self._client = self._client or await asyncio.to_thread(self._new_client)
         return self._client
 
     @asynccontextmanager
-    async def call(self, task: str, seconds: float) -> AsyncIterator["AsyncClientV2"]:
+    async def call(self, task: str, seconds: float) -> AsyncIterator[AsyncClientV2]:
         """Failures become ModelErrors. `seconds` covers the SDK's own retries too."""
         client = await self.open()
         import httpx
@@ -57,18 +57,18 @@ class CohereConnection:
                     yield client
         except ApiError as error:
             raise _refusal(error) from None
-        except (TimeoutError, httpx.TimeoutException):
+        except TimeoutError, httpx.TimeoutException:
             raise ModelError(f"Cohere did not answer within {seconds:g} seconds.") from None
         except httpx.HTTPError as error:
             raise ModelError(f"Cohere could not be reached ({type(error).__name__}).") from None
-        except (ParsingError, AttributeError, LookupError, TypeError, ValueError):
+        except ParsingError, AttributeError, LookupError, TypeError, ValueError:
             raise ModelError("Cohere's reply was not in the expected form.") from None
 
     async def close(self) -> None:
         if self._client:
             await self._client.__aexit__(None, None, None)  # type: ignore[no-untyped-call]
 
-    def _new_client(self) -> "AsyncClientV2":
+    def _new_client(self) -> AsyncClientV2:
         from cohere import AsyncClientV2
 
         return AsyncClientV2(
@@ -76,7 +76,7 @@ class CohereConnection:
         )
 
 
-def _refusal(error: "ApiError") -> ModelError:
+def _refusal(error: ApiError) -> ModelError:
     status = error.status_code or 0
     if status in _INPUT_STATUSES:
         return ModelInputError(f"Cohere refused the input (HTTP {status}).")

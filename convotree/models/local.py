@@ -62,7 +62,7 @@ class LocalEmbedder:
         for thread in (self._query_thread, self._document_thread):
             thread.shutdown(wait=False, cancel_futures=True)
 
-    async def _encoder(self) -> "_Encoder":
+    async def _encoder(self) -> _Encoder:
         loading = self._loading
         if not loading or (
             self.load_error and loading.done() and time.monotonic() > self._reload_at
@@ -75,7 +75,7 @@ class LocalEmbedder:
             raise ModelError(self.load_error)
         return loading.result() if loading.done() else await asyncio.wrap_future(loading)
 
-    def _load(self, loading: "Future[_Encoder]") -> None:
+    def _load(self, loading: Future[_Encoder]) -> None:
         try:
             loading.set_result(_Encoder(self.name, self._threads))
             self.load_error = None

@@ -1,7 +1,7 @@
 """What the rest of the program may ask of a model."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol
 
 from convotree.errors import UnavailableError
 
@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-Vectors: TypeAlias = "NDArray[np.float32]"
+type Vectors = NDArray[np.float32]
 """A row of unit length for each text."""
 
-Vector: TypeAlias = "NDArray[np.float32]"
+type Vector = NDArray[np.float32]
 
 
 class ModelError(UnavailableError):

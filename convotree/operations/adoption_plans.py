@@ -91,7 +91,7 @@ def _readable(metadata: object) -> JsonText | None:
     constants: list[str] = []
     try:
         value = json.loads(str(metadata), parse_constant=constants.append)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         value = str(metadata)
     if isinstance(value, dict):
         return json.dumps(value) if constants else str(metadata)

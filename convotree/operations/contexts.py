@@ -137,5 +137,5 @@ async def _summaries(
         openings.append(opening)
         stretches.append(Stretch(branches[slot], max(covered, system_end), before))
     samples = await transcripts.samples(store, stretches)
-    texts = map(packing.summary_of, wanted.values(), openings, samples)
+    texts = map(packing.summary_of, wanted.values(), openings, samples, strict=True)
     return dict(zip(wanted, await asyncio.to_thread(list, texts), strict=True))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from convotree.errors import BadInputError, ConflictError, NotFoundError
 from convotree.inputs import checked_id, merged_metadata, new_message, utf8_size
@@ -11,8 +11,6 @@ from convotree.operations.runtime import Caller
 from convotree.records import Message, MessageStatus, Session
 from convotree.store import appends, derived, locked_messages, sessions, streams, tree
 from convotree.store.scope import Reading, Store
-
-T = TypeVar("T")
 
 
 async def update_message(caller: Caller, message_id: str, patch: Mapping[str, Any]) -> Message:
@@ -113,7 +111,7 @@ async def fork_session(caller: Caller, message_id: str, new_session_id: str) -> 
     return copy
 
 
-async def _edit(
+async def _edit[T](
     caller: Caller,
     message_id: str,
     change: Callable[[Store, Session, Message], Awaitable[T]],

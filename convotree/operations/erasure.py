@@ -22,7 +22,7 @@ class Receipt:
     relations: int = 0
     erased_at: Timestamp = ""
 
-    def add(self, other: "Receipt") -> None:
+    def add(self, other: Receipt) -> None:
         self.sessions += other.sessions
         self.messages += other.messages
         self.summaries += other.summaries

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 from convotree.errors import LimitExceededError, NotFoundError
 from convotree.records import Branches, Message, OrderDirection, Session, SessionOrder
@@ -12,7 +11,7 @@ from convotree.store.pages import Window
 from convotree.store.scope import Reading, Store
 from convotree.store.sendings import Sending
 
-Page: TypeAlias = list[tuple[Message, Sending]]
+type Page = list[tuple[Message, Sending]]
 
 _PAGE_SESSIONS = 200
 _PAGE_MESSAGES = 2000

@@ -61,7 +61,7 @@ class ImportedSession:
     spare_id: str | None = None
     """Set where another conversation may have taken `id`, and used if one has."""
 
-    def up_to(self, count: int) -> "ImportedSession":
+    def up_to(self, count: int) -> ImportedSession:
         """The session as it was when it had that many messages."""
         if count == len(self.messages):
             return self
@@ -71,7 +71,7 @@ class ImportedSession:
     def fits_one_slice(self) -> bool:
         return self.first_slice() is self
 
-    def first_slice(self) -> "ImportedSession":
+    def first_slice(self) -> ImportedSession:
         return self.up_to(slice_length(item.message for item in self.messages))
 
     def path_to(self, place: int | None) -> list[int]:

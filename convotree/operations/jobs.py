@@ -1,7 +1,7 @@
 """Starting and cancelling stored jobs, of any kind."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from convotree.errors import BadInputError, NotFoundError
 from convotree.memory.job_runner import JobRunner
@@ -11,7 +11,7 @@ from convotree.operations.runtime import Caller, Runtime
 from convotree.store import jobs
 from convotree.store.jobs import Job
 
-JobStep: TypeAlias = Callable[[Caller, Job], Awaitable[bool]]
+type JobStep = Callable[[Caller, Job], Awaitable[bool]]
 """Does one batch and notes it in the job, which is then saved. True when all is done.
 
 After UnavailableError it is called again, with the job as last saved. Other errors fail the job.

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from convotree.errors import NotFoundError, UnavailableError
 from convotree.inputs import checked_id
@@ -17,8 +17,6 @@ from convotree.store.changes import ABSENT, Change, Version
 from convotree.store.jobs import Job
 from convotree.store.polls import HeldJob, HeldSession
 from convotree.store.scope import Store
-
-T = TypeVar("T")
 
 _SESSIONS_PER_READ = 50
 _SECONDS_BETWEEN_ATTEMPTS = 1
@@ -82,7 +80,7 @@ async def job_progress(caller: Caller, job_id: str) -> AsyncGenerator[Job]:
     raise NotFoundError("There is no such job.")
 
 
-async def _read(
+async def _read[T](
     caller: Caller, store: Store, read: Callable[..., Awaitable[T]], *arguments: Hashable
 ) -> T:
     """Subscribers that need the same share one read. It waits for a database that is away."""

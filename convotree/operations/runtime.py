@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from convotree.errors import ConvotreeError, ForbiddenError, places_of
 from convotree.inputs import checked_id
@@ -21,8 +21,7 @@ from convotree.store.scope import Store
 if TYPE_CHECKING:
     from convotree.models.catalog import Models
 
-Summarizer: TypeAlias = Callable[[str], str | Awaitable[str]]
-T = TypeVar("T")
+type Summarizer = Callable[[str], str | Awaitable[str]]
 
 logger = logging.getLogger("convotree")
 
@@ -47,24 +46,22 @@ class Runtime:
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @cached_property
-    def models(self) -> "Models":
+    def models(self) -> Models:
         """They bring numpy with them, which most commands can start without."""
         from convotree.models.catalog import Models
 
         return Models(self.settings)
 
-    def caller(
-        self, tenant: str, user: str | None = None, access: Access = Access.ADMIN
-    ) -> "Caller":
+    def caller(self, tenant: str, user: str | None = None, access: Access = Access.ADMIN) -> Caller:
         return Caller(self, self.settings, Store(self.database, tenant, user), access)
 
-    def shared(self, factory: Callable[["Runtime"], T]) -> T:
+    def shared[T](self, factory: Callable[[Runtime], T]) -> T:
         """This runtime's one instance of a service, made on first use."""
         if factory not in self._shared:
             self._shared[factory] = factory(self)
         return cast(T, self._shared[factory])
 
-    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def spawn[T](self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run work that outlives its request, until the runtime closes."""
         task = asyncio.create_task(work)
         self._tasks.add(task)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from convotree.operations.jobs import job_runner
@@ -16,8 +16,6 @@ from convotree.operations.list_feed import ListFeed, ListReader
 from convotree.operations.runtime import Runtime, log_failure
 from convotree.store import notices, polls
 from convotree.store.polls import Held
-
-T = TypeVar("T")
 
 BREATH_SECONDS = 0.01
 """Between two reads of something that changes without pause, so that writers keep their speed."""
@@ -96,7 +94,7 @@ class Watcher:
             if not readers:
                 del self._feeds[tenant]
 
-    def read_once(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> Awaitable[T]:
+    def read_once[T](self, key: Hashable, read: Callable[[], Awaitable[T]]) -> Awaitable[T]:
         """Share a read with all who ask for it before it starts, so that none gets an old one."""
 
         async def in_turn() -> T:

@@ -1,6 +1,6 @@
 """Coerces a field's arguments once for a document, not once for each row of each request."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from graphql import (
     FieldNode,
@@ -19,7 +19,7 @@ from graphql.execution.values import VariableValues
 
 _SHAPES = 16
 
-_Path: TypeAlias = tuple[str | int, ...]
+type _Path = tuple[str | int, ...]
 
 
 class FieldArguments:

@@ -64,7 +64,7 @@ class Executor:
         self._filled: list[tuple[Selection, list[Row]]] = []
         self._has_failures = False
 
-    def renewed(self) -> "Executor":
+    def renewed(self) -> Executor:
         """For the next event of a subscription: loaders and size limits start afresh."""
         return Executor(self.context.caller, self._document, self.operation, self._variables)
 

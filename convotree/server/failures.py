@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from graphql import GraphQLError, located_error
 
 from convotree.server.selections import Field, Selection
 
-Row: TypeAlias = dict[str, Any]
-_Path: TypeAlias = tuple[str | int, ...]
+type Row = dict[str, Any]
+type _Path = tuple[str | int, ...]
 
 
 @dataclass(slots=True)

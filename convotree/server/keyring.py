@@ -107,7 +107,7 @@ class Keyring:
             try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     await self.load()
-            except (TimeoutError, UnavailableError):
+            except TimeoutError, UnavailableError:
                 return False
             except Exception as error:
                 log_failure("Reading the keys", error)

@@ -1,9 +1,9 @@
 """What tools say to a model: no empty fields, and never more text than fits its context."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
-Answer: TypeAlias = dict[str, Any]
+type Answer = dict[str, Any]
 
 ANSWER_BYTES = 32_000
 """Of text in one answer, ids aside. That is about 8,000 tokens, in any script."""

@@ -1,7 +1,7 @@
 """What a document selects on one type, worked out once for all rows and requests."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from graphql import (
     GraphQLEnumType,
@@ -53,7 +53,7 @@ class Field:
         self.serialize = _serializer(self.type, is_stored=self.getter is not None)
 
 
-Selection: TypeAlias = tuple[Field, ...]
+type Selection = tuple[Field, ...]
 
 
 def _serializer(kind: GraphQLNamedType, is_stored: bool) -> Callable[[Any], Any] | None:

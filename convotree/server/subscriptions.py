@@ -29,7 +29,7 @@ class _CloseError(Exception):
         self.reason = str(reason).encode()[:_LONGEST_REASON_BYTES].decode(errors="ignore")
 
     @classmethod
-    def denied(cls, error: ConvotreeError) -> "_CloseError":
+    def denied(cls, error: ConvotreeError) -> _CloseError:
         return cls(1013 if isinstance(error, UnavailableError) else 4403, error)
 
 

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
 from enum import StrEnum
-from typing import IO, TypeVar
+from typing import IO
 
 import orjson
 from starlette.requests import ClientDisconnect, Request
@@ -22,8 +22,6 @@ from convotree.operations.runtime import Caller
 from convotree.server.access import caller_of
 from convotree.server.error_reports import masked, report
 from convotree.server.responses import json_response
-
-Name = TypeVar("Name", bound=StrEnum)
 
 _LINES = "application/x-ndjson"
 
@@ -126,7 +124,7 @@ async def _export(request: Request, caller: Caller, held: AsyncExitStack) -> Res
     return StreamingResponse(body(), headers=headers, media_type=writer.media_type)
 
 
-def _format(request: Request, names: type[Name]) -> Name | None:
+def _format[Name: StrEnum](request: Request, names: type[Name]) -> Name | None:
     name = request.query_params.get("format")
     try:
         return names(name.lower()) if name else None

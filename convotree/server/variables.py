@@ -6,7 +6,7 @@ a whole list before anyone can refuse its length. A property test compares the t
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from graphql import (
     GraphQLEnumType,
@@ -46,7 +46,7 @@ class _Lists:
         self._limits.check("max_input_items", self._items, subject)
 
 
-_Coerce: TypeAlias = Callable[[Any, _Lists], Any]
+type _Coerce = Callable[[Any, _Lists], Any]
 
 
 class Variables:

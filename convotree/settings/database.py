@@ -16,7 +16,7 @@ MemorySize = Annotated[str, Field(pattern=r"^[1-9][0-9]*[mMgG]$")]
 class DatabaseSettings(EnvironmentSettings):
     data_dir: Folder = Field(default_factory=lambda: user_data_path("convotree", appauthor=False))
     cache_dir: Folder = Field(default_factory=lambda: user_cache_path("convotree", appauthor=False))
-    neo4j_version: Literal["2026.08.1", "5.26.30"] = "2026.08.1"
+    neo4j_version: Literal["2026.08.1", "5.26.31"] = "2026.08.1"
     neo4j_heap: MemorySize = "2g"
     neo4j_page_cache: MemorySize = "1g"
     neo4j_replan_seconds: int = Field(60, ge=1, le=6 * 3600)

@@ -37,7 +37,7 @@ def test_an_own_server_needs_no_download_and_no_data_folder(command, tenant, tmp
         ({"NEO4J_DATABASE": "absent"}, "NEO4J_DATABASE"),
         ({"NEO4J_URI": "127.0.0.1"}, "NEO4J_URI"),
         ({"CONVOTREE_NEO4J_HEAP": "plenty"}, "CONVOTREE_NEO4J_HEAP"),
-        ({"CONVOTREE_NEO4J_VERSION": "4.4"}, "5.26.30"),
+        ({"CONVOTREE_NEO4J_VERSION": "4.4"}, "5.26.31"),
     ],
 )
 def test_a_wrong_setting_is_named_in_one_line(command, address, variables, cause):
@@ -69,7 +69,7 @@ def test_a_neo4j_that_cannot_start_says_why(local, address):
 
 
 def test_a_folder_of_the_other_release_is_left_alone(local, tmp_path):
-    other = "2026.08.1" if DatabaseSettings().neo4j_version == "5.26.30" else "5.26.30"
+    other = "2026.08.1" if DatabaseSettings().neo4j_version == "5.26.31" else "5.26.31"
     Home.create(tmp_path / "data").remember("version", other)
 
     assert f"holds a database of Neo4j {other}" in the_line(local("check"))
