@@ -13,7 +13,8 @@ _IS_VISIBLE = f"EXISTS {{ (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE} }
 
 # A message can wait in both stages, which only its node tells, so the shorter queue's are read.
 _KEYWORDS, _EMBEDDING = map(waiting_in, INDEXING)
-_TO_INDEX = f"""CASE WHEN EXISTS {{ {_KEYWORDS} RETURN m SKIP 1000 }}
+_TO_INDEX = f"""CASE
+    WHEN NOT EXISTS {{ {_EMBEDDING} }} OR EXISTS {{ {_KEYWORDS} RETURN m SKIP 1000 }}
     THEN COUNT {{ {_KEYWORDS} }} + COUNT {{ {_EMBEDDING} AND m.keywords_due IS NULL }}
     ELSE COUNT {{ {_KEYWORDS} AND m.embedding_due IS NULL }} + COUNT {{ {_EMBEDDING} }}
 END"""
