@@ -244,7 +244,7 @@ async def migrated(
 ) -> list[list[MigratedSession]]:
     rows = await store.read(
         f"""UNWIND $job_ids AS job_id RETURN COLLECT {{
-            MATCH (c:Conversation) USING INDEX c:Conversation(adopted_by)
+            MATCH (c:Conversation) USING INDEX SEEK c:Conversation(adopted_by)
             WHERE c.adopted_by = job_id AND {VISIBLE}
             RETURN [c.session_id, c.adopted_count] ORDER BY c.session_id SKIP $offset LIMIT $first
         }}""",

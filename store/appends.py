@@ -65,7 +65,7 @@ _APPEND = f"""
             ON CREATE SET new += {initial_properties("randomUUID()", "row.owner")})
         WITH row
         MATCH (c:Conversation {{tenant: row.tenant, session_id: row.session_id}})
-        USING INDEX c:Conversation(tenant, session_id)
+        USING INDEX SEEK c:Conversation(tenant, session_id)
         {LOCK}
         OPTIONAL MATCH (head:Message {{id: c.head_id}})
         WITH c, head, row.drafts AS drafts
@@ -75,7 +75,7 @@ _APPEND = f"""
             AND NOT EXISTS {{
                 UNWIND row.external_ids AS external_id
                 MATCH (m:Message {{conversation_id: c.id, external_id: external_id}})
-                USING INDEX m:Message(conversation_id, external_id)
+                USING INDEX SEEK m:Message(conversation_id, external_id)
             }}
         {_EXTEND_HEAD}
         RETURN [row.slot, c.id, head.id, base, [m IN chain | toString(m.timestamp)]] AS outcome
@@ -128,7 +128,7 @@ async def already_stored(
         """UNWIND $keys AS key
         OPTIONAL MATCH (own:Message {id: key[0]})
         OPTIONAL MATCH (named:Message {conversation_id: $conversation_id, external_id: key[1]})
-        USING INDEX named:Message(conversation_id, external_id)
+        USING INDEX SEEK named:Message(conversation_id, external_id)
         WITH coalesce(own, named) AS m RETURN collect([m.id, m.fingerprint])""",
         conversation_id=session.conversation_id,
         keys=[(id_, m.external_id) for id_, m in zip(request.ids, request.messages, strict=True)],

@@ -69,7 +69,7 @@ async def begin(transaction: Store, ids: Sequence[str], user: str | None) -> lis
 async def candidates(transaction: Store, keys: Sequence[str]) -> list[Candidate]:
     rows = await transaction.read(
         f"""UNWIND $keys AS key MATCH (e:Entity {{tenant: $tenant, match_key: key}})
-        USING INDEX e:Entity(tenant, match_key)
+        USING INDEX SEEK e:Entity(tenant, match_key)
         RETURN e.id, key, e.owner, e.type, {SPELLINGS} ORDER BY e.created_at, e.id""",
         keys=keys,
     )

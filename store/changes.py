@@ -47,10 +47,10 @@ class Change:
 # before it shows in the indexes, and the version would cover a message that was not sent.
 _SINCE = f"""
     MATCH (c:Conversation {{tenant: $tenant, session_id: $session_id}})
-    USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE}
+    USING INDEX SEEK c:Conversation(tenant, session_id) WHERE {VISIBLE}
     {LOCK}
     WITH c, COLLECT {{
-        MATCH (d:Deletion) USING INDEX d:Deletion(conversation_id, revision)
+        MATCH (d:Deletion) USING INDEX SEEK d:Deletion(conversation_id, revision)
         WHERE d.conversation_id = $conversation_id AND d.revision > $revision
         UNWIND d.message_ids AS id RETURN id LIMIT {_MOST_DELETED_IDS + 1}
     }} AS deleted
@@ -58,12 +58,12 @@ _SINCE = f"""
         AND coalesce(c.replay_floor, 0) <= $revision <= c.revision AS continues
     WITH c, deleted, continues, CASE WHEN continues THEN $sequence ELSE 0 END AS held
     WITH c, deleted, continues, COLLECT {{
-        MATCH (m:Message) USING INDEX m:Message(conversation_id, changed_in)
+        MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, changed_in)
         WHERE m.conversation_id = $conversation_id AND m.changed_in > $revision
         WITH m WHERE m.sequence <= held
         RETURN m ORDER BY m.sequence LIMIT $part + 1
     }} + COLLECT {{
-        MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
+        MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
         WHERE m.conversation_id = c.id AND m.sequence > held
         RETURN m ORDER BY m.conversation_id, m.sequence LIMIT $part + 1
     }} AS due

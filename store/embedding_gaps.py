@@ -53,7 +53,7 @@ async def following(
         f"""{selection.sessions()} AND c.session_id >= $after[0]
         WITH c ORDER BY c.tenant, c.session_id
         CALL (c) {{
-            MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
+            MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
             WHERE m.conversation_id = c.id
                 AND m.sequence > CASE c.session_id WHEN $after[0] THEN $after[1] ELSE 0 END
                 AND {_is_unembedded(space)}
@@ -99,7 +99,7 @@ async def passages_after(
 ) -> list[StoredPassage]:
     """A page of all tenants' passages."""
     rows = await database.run(
-        f"""MATCH (p:Passage) USING INDEX p:Passage(id) WHERE p.id > $after
+        f"""MATCH (p:Passage) USING INDEX SEEK p:Passage(id) WHERE p.id > $after
         WITH p ORDER BY p.id LIMIT $size
         MATCH (p)<-[:HAS_PASSAGE]-(m)
         RETURN p.id, p.tenant, m.conversation_id, m.id, CASE

@@ -37,12 +37,12 @@ INDEXES = {
 _MANY_MATCHES = 1000
 _TOO_LONG = "'|||'"
 _EACH_ENTITY = f"""UNWIND range(0, size($keys) - 1) AS slot
-    MATCH (e:Entity {{id: $keys[slot]}}) USING INDEX e:Entity(id) WHERE {ENTITY_VISIBLE}"""
+    MATCH (e:Entity {{id: $keys[slot]}}) USING INDEX SEEK e:Entity(id) WHERE {ENTITY_VISIBLE}"""
 _MATCHES = f"""{ENTITY_VISIBLE} AND ($owner IS NULL OR e.owner = $owner)
     AND ($type IS NULL OR e.type = toUpper($type))
     AND ($prefix IS NULL
         OR any(name IN {SPELLINGS} WHERE toLower(name) STARTS WITH toLower($prefix)))"""
-_FEW_IN_ORDER = f"""UNWIND $few AS id MATCH (e:Entity {{id: id}}) USING INDEX e:Entity(id)
+_FEW_IN_ORDER = f"""UNWIND $few AS id MATCH (e:Entity {{id: id}}) USING INDEX SEEK e:Entity(id)
     WITH e ORDER BY {", ".join(f"e.{name}" for name in RANKING)}"""
 _IN_SIGHT = f"""CALL (m) {{
     MATCH (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE} AND m.tenant = $tenant RETURN c
@@ -88,7 +88,7 @@ def ranked(scope: dict[str, str], direction: str = "ASC") -> str:
     """Cypher that yields, in order, each `e` whose properties equal the expressions in `scope`."""
     key = [*scope, *RANKING]
     conditions = (f"e.{n} = {scope[n]}" if n in scope else f"e.{n} IS NOT NULL" for n in key)
-    return f"""MATCH (e:Entity) USING INDEX e:Entity({", ".join(key)})
+    return f"""MATCH (e:Entity) USING INDEX SEEK e:Entity({", ".join(key)})
         WHERE {" AND ".join(conditions)}
         WITH e ORDER BY {", ".join(f"e.{name} {direction}" for name in key)}"""
 
@@ -137,7 +137,8 @@ async def of_sessions(
 ) -> list[list[Entity]]:
     """Those that each session mentions most, on any branch."""
     statement = f"""{EACH_CONVERSATION} RETURN slot, COLLECT {{
-        MATCH ()-[n:TALLIES]->(e) USING INDEX n:TALLIES(conversation_id, rank, sort_name, entity_id)
+        MATCH ()-[n:TALLIES]->(e)
+        USING INDEX SEEK n:TALLIES(conversation_id, rank, sort_name, entity_id)
         WHERE n.conversation_id = c.id
             AND n.rank IS NOT NULL AND n.sort_name IS NOT NULL AND n.entity_id IS NOT NULL
         WITH e ORDER BY n.conversation_id, n.rank, n.sort_name, n.entity_id
@@ -156,7 +157,8 @@ async def of_messages(store: Store, ids: Sequence[str]) -> list[list[Entity]]:
 
 async def relations(store: Store, ids: Sequence[str], first: int) -> list[list[Relation]]:
     def best(own: str, far: str) -> str:
-        return f"""MATCH (a)-[r:RELATED_TO]->(b) USING INDEX r:RELATED_TO({own}, support, {far})
+        return f"""MATCH (a)-[r:RELATED_TO]->(b)
+        USING INDEX SEEK r:RELATED_TO({own}, support, {far})
         WHERE r.{own} = e.id AND r.support IS NOT NULL AND r.{far} IS NOT NULL
         WITH a, r, b ORDER BY r.{own} DESC, r.support DESC, r.{far} DESC
         WITH r, r.{far} AS other WHERE a.tenant = b.tenant AND a.owner = b.owner
@@ -177,7 +179,7 @@ def _relation(kind: str, source: list[Any], target: list[Any], confidence: float
 
 async def mentioning(store: Store, ids: Sequence[str], first: int) -> list[list[Message]]:
     match = f"""{_EACH_ENTITY} CALL (e) {{
-        MATCH (m)-[said:MENTIONS]->() USING INDEX said:MENTIONS(entity_id, timestamp, sequence)
+        MATCH (m)-[said:MENTIONS]->() USING INDEX SEEK said:MENTIONS(entity_id, timestamp, sequence)
         WHERE said.entity_id = e.id AND said.timestamp IS NOT NULL AND said.sequence IS NOT NULL
         WITH m ORDER BY said.entity_id DESC, said.timestamp DESC, said.sequence DESC
         {_IN_SIGHT} RETURN c, m LIMIT $first

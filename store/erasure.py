@@ -8,7 +8,7 @@ async def own_sessions(store: Store) -> list[str]:
     """By an index whose keys never change, since a scan can miss a row that moves."""
     [(ids,)] = await store.read(
         """MATCH (c:Conversation)
-        USING INDEX c:Conversation(tenant, user_identifier, created_at, session_id)
+        USING INDEX SEEK c:Conversation(tenant, user_identifier, created_at, session_id)
         WHERE c.tenant = $tenant AND c.user_identifier = $user
             AND c.created_at IS NOT NULL AND c.session_id IS NOT NULL
         RETURN collect(c.session_id)"""
@@ -46,7 +46,7 @@ async def forget_own_entities(transaction: Store, most: int) -> mentions.Removed
 async def forget_jobs_of_session(transaction: Store, session_id: str, is_visible: bool) -> None:
     """Of a session that a user cannot see, only that user's own jobs are deleted."""
     await transaction.write(
-        """MATCH (j:Job) USING INDEX j:Job(tenant, session_id)
+        """MATCH (j:Job) USING INDEX SEEK j:Job(tenant, session_id)
         WHERE j.tenant = $tenant AND j.session_id = $id
             AND ($is_visible OR $user IS NULL OR j.user_identifier = $user)
         DETACH DELETE j""",

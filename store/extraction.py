@@ -7,7 +7,7 @@ from convotree.store.scope import VISIBLE, Store
 
 _NEARBY_MESSAGES = 100
 _REMAINING = f"""MATCH (c:Conversation {{id: $conversation_id}}) WHERE {VISIBLE}
-    MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
+    MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
     WHERE m.conversation_id = c.id AND m.sequence > $after AND m.sequence <= $up_to
         AND m.streaming_since IS NULL AND NOT ($skip_existing
             AND coalesce(m.extracted_for = coalesce(c.user_identifier, $owner, ''), false))"""
@@ -76,7 +76,7 @@ async def types_nearby(
     rows = await store.read(
         f"""UNWIND $names AS name MATCH (given:Message {{id: name[0]}})
         CALL (given, name) {{
-            MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
+            MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
             WHERE m.conversation_id = given.conversation_id
                 AND m.sequence >= given.sequence - {_NEARBY_MESSAGES}
                 AND m.sequence <= given.sequence + {_NEARBY_MESSAGES}

@@ -149,7 +149,7 @@ async def marks(store: Store, ids: Sequence[str]) -> dict[str, tuple[str | None,
     """The owner and the mark of each session that exists, whoever owns it."""
     [(rows,)] = await store.read(
         f"""UNWIND $ids AS id MATCH (c:Conversation {{tenant: $tenant, session_id: id}})
-        USING INDEX c:Conversation(tenant, session_id)
+        USING INDEX SEEK c:Conversation(tenant, session_id)
         RETURN collect([id, c.user_identifier, {_MARK}])""",
         ids=ids,
     )

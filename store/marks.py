@@ -37,11 +37,11 @@ INDEXES = {
 
 LOCKED_MESSAGES = f"""
     UNWIND $groups AS group
-    MATCH (c:Conversation {{id: group[0]}}) USING INDEX c:Conversation(id) WHERE {VISIBLE}
+    MATCH (c:Conversation {{id: group[0]}}) USING INDEX SEEK c:Conversation(id) WHERE {VISIBLE}
     WITH c, group[1] AS items ORDER BY c.tenant, c.session_id
     {LOCK}
     UNWIND items AS item
-    MATCH (m:Message {{id: item.id}}) USING INDEX m:Message(id)"""
+    MATCH (m:Message {{id: item.id}}) USING INDEX SEEK m:Message(id)"""
 """Yields `c`, `m` and `item` for the `$groups` that `grouped` made, with each `c` locked."""
 
 
@@ -84,7 +84,7 @@ def queued(stage: StageName, due: str = "timestamp()") -> str:
 
 def waiting_in(stage: StageName, mark: str = "due") -> str:
     """Matches the tenant's messages `m` that have a mark. More conditions may follow with `AND`."""
-    return f"""MATCH (m:Message) USING INDEX m:Message(tenant, {stage}_{mark})
+    return f"""MATCH (m:Message) USING INDEX SEEK m:Message(tenant, {stage}_{mark})
         WHERE m.tenant = $tenant AND m.{stage}_{mark} IS NOT NULL"""
 
 
@@ -120,7 +120,7 @@ def _is_free(stage: StageName) -> str:
 async def next_tenant(database: Database, stage: StageName, after: str) -> str | None:
     """The first tenant after that one with messages in the stage."""
     rows = await database.run(
-        f"""MATCH (m:Message) USING INDEX m:Message(tenant, {stage}_due)
+        f"""MATCH (m:Message) USING INDEX SEEK m:Message(tenant, {stage}_due)
         WHERE m.tenant > $after AND m.{stage}_due IS NOT NULL
         RETURN m.tenant ORDER BY m.tenant LIMIT 1""",
         {"after": after},

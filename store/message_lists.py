@@ -206,7 +206,7 @@ def _seek(
 ) -> str:
     """Matches messages `m` in one index, given `_sessions`. No node is read unless `in_index`."""
     is_wanted = f"{'' if selection.user_id else 'NOT'} m.conversation_id IN sessions"
-    return f"""MATCH (m:Message) USING INDEX m:Message({", ".join(key)})
+    return f"""MATCH (m:Message) USING INDEX SEEK m:Message({", ".join(key)})
         WHERE {_in_range(selection, after)} AND {condition}
             AND CASE WHEN {is_wanted} AND {in_index} THEN {MESSAGE_FILTERS} END"""
 

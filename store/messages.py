@@ -11,18 +11,20 @@ _EACH_KEY = "UNWIND range(0, size($keys) - 1) AS slot"
 
 EACH_MESSAGE = f"""{_EACH_KEY}
     MATCH (given:Message {{id: $keys[slot]}})<-[:HAS_MESSAGE]-(c:Conversation)
-    USING INDEX given:Message(id) WHERE given.sequence IS NOT NULL AND {VISIBLE}"""
+    USING INDEX SEEK given:Message(id) WHERE given.sequence IS NOT NULL AND {VISIBLE}"""
 """For each message id in `$keys` that the caller may see: its `slot`, `given` and `c`."""
 
 EACH_CONVERSATION = f"""{_EACH_KEY}
-    MATCH (c:Conversation {{id: $keys[slot]}}) USING INDEX c:Conversation(id) WHERE {VISIBLE}"""
+    MATCH (c:Conversation {{id: $keys[slot]}})
+    USING INDEX SEEK c:Conversation(id) WHERE {VISIBLE}"""
 """For each conversation id in `$keys` that the caller may see: its `slot` and `c`."""
 
 type Parent = tuple[str, str | None]
 """A conversation id and a message id. Without a message, the children are the session's roots."""
 
 _EACH_PARENT = f"""{_EACH_KEY}
-    MATCH (c:Conversation {{id: $keys[slot][0]}}) USING INDEX c:Conversation(id) WHERE {VISIBLE}
+    MATCH (c:Conversation {{id: $keys[slot][0]}})
+    USING INDEX SEEK c:Conversation(id) WHERE {VISIBLE}
     OPTIONAL MATCH (above:Message {{id: $keys[slot][1]}})
     WITH slot, c, CASE WHEN $keys[slot][1] IS NULL THEN c ELSE above END AS parent"""
 _CHILDREN = f"MATCH (parent)-[:FIRST_MESSAGE|NEXT_MESSAGE]->(m {OURS})"
@@ -50,7 +52,7 @@ async def by_external_id(store: Store, keys: Sequence[tuple[str, str]]) -> list[
     """Keys are a conversation id and an external id."""
     match = f"""{_EACH_KEY}
         MATCH (m:Message {{conversation_id: $keys[slot][0], external_id: $keys[slot][1]}})
-        USING INDEX m:Message(conversation_id, external_id)
+        USING INDEX SEEK m:Message(conversation_id, external_id)
         MATCH (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE}"""
     return await _read_each(store, match, keys)
 

@@ -19,7 +19,7 @@ async def post(store: Store, session_ids: Sequence[str]) -> None:
         """MATCH (inbox:Inbox {tenant: $tenant}) WHERE inbox.until > timestamp()
         UNWIND $ids AS id
         MATCH (c:Conversation {tenant: $tenant, session_id: id})
-        USING INDEX c:Conversation(tenant, session_id)
+        USING INDEX SEEK c:Conversation(tenant, session_id)
         CREATE (notice:Notice)
         SET notice = inbox {.*, session_id: id, user_identifier: c.user_identifier}""",
         ids=session_ids,

@@ -70,7 +70,7 @@ async def with_sessions(
     """Sessions and a page of each, in one round trip."""
     match = f"""UNWIND range(0, size($keys) - 1) AS slot
         MATCH (c:Conversation {{tenant: $tenant, session_id: $keys[slot]}})
-        USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE}
+        USING INDEX SEEK c:Conversation(tenant, session_id) WHERE {VISIBLE}
         OPTIONAL CALL (c) {{ {_page(window)} }}"""
     groups = await read_groups(store, match, SESSION_ROW, keys=session_ids, **_parameters(window))
     found = {
@@ -134,7 +134,7 @@ async def branches_to(store: Store, ids: Sequence[str], onward: bool) -> list[Br
 
 _BEYOND = f"""UNWIND $beyond[slot] AS sequence
     MATCH (m:Message {{conversation_id: c.id, sequence: sequence}})
-    USING INDEX m:Message(conversation_id, sequence) WHERE {_IN_TIME}"""
+    USING INDEX SEEK m:Message(conversation_id, sequence) WHERE {_IN_TIME}"""
 
 
 def _marker(window: Window) -> str:
@@ -150,7 +150,7 @@ def _range(window: Window, up_to: str | None = None) -> str:
         f"m.sequence < {divide('probe.timestamp < datetime($latest)')}[1]": window.latest,
         _IN_TIME: window.earliest or window.latest,
     }
-    return f"""MATCH (m:Message) USING INDEX m:Message({marker}, sequence)
+    return f"""MATCH (m:Message) USING INDEX SEEK m:Message({marker}, sequence)
         WHERE m.{marker} = c.id AND {" AND ".join(bound for bound in bounds if bounds[bound])}"""
 
 

@@ -53,10 +53,10 @@ _POLL = f"""
         }}
         WITH slot, notices, COLLECT {{
             UNWIND list[1] AS id MATCH (c:Conversation {{tenant: list[0], session_id: id}})
-            USING INDEX c:Conversation(tenant, session_id) RETURN {_LISTED}
+            USING INDEX SEEK c:Conversation(tenant, session_id) RETURN {_LISTED}
         }} + COLLECT {{
             UNWIND list[2] AS after
-            MATCH (c:Conversation) USING INDEX c:Conversation(tenant, updated_at, session_id)
+            MATCH (c:Conversation) USING INDEX SEEK c:Conversation(tenant, updated_at, session_id)
             WHERE c.tenant = list[0] AND c.updated_at > {moment("after")}
                 AND c.session_id IS NOT NULL
             RETURN {_LISTED}
@@ -66,7 +66,7 @@ _POLL = f"""
     RETURN lists, COLLECT {{
         UNWIND $sessions AS held
         OPTIONAL MATCH (n:Conversation {{tenant: held[0], session_id: held[2]}})
-        USING INDEX n:Conversation(tenant, session_id) WHERE {_OWN}
+        USING INDEX SEEK n:Conversation(tenant, session_id) WHERE {_OWN}
         WITH held, n WHERE [coalesce(n.id, ''), coalesce(n.revision, 0)] <> held[3..]
         RETURN held
     }}, COLLECT {{

@@ -15,7 +15,7 @@ from convotree.store.tags import tag
 _SMALL_BACKLOG = 2000
 _HAS_OTHER_TENANTS = " OR ".join(
     f"""EXISTS {{
-        MATCH (other:Conversation) USING INDEX other:Conversation(tenant, session_id)
+        MATCH (other:Conversation) USING INDEX SEEK other:Conversation(tenant, session_id)
         WHERE other.tenant {side} $tenant AND other.session_id IS NOT NULL
     }}"""
     for side in "<>"

@@ -68,5 +68,5 @@ class Selection:
                 AND c.created_at IS NOT NULL AND c.session_id IS NOT NULL"""
         else:
             key, seek = "session_id", "c.session_id IS NOT NULL"
-        return f"""MATCH (c:Conversation) USING INDEX c:Conversation(tenant, {key})
+        return f"""MATCH (c:Conversation) USING INDEX SEEK c:Conversation(tenant, {key})
             WHERE {seek} AND {SESSION_FILTERS}"""

@@ -18,7 +18,7 @@ class Sending(NamedTuple):
 async def of_messages(store: Store, ids: Sequence[str]) -> dict[str, Sending]:
     """Messages that were sent with no external id and no option are left out."""
     [(rows,)] = await store.read(
-        """UNWIND $ids AS id MATCH (m:Message {id: id}) USING INDEX m:Message(id)
+        """UNWIND $ids AS id MATCH (m:Message {id: id}) USING INDEX SEEK m:Message(id)
         WHERE m.tenant = $tenant
         WITH m, [m.fingerprint, m.skip_embedding, m.skip_entities] AS sending
         WHERE any(value IN sending WHERE value IS NOT NULL)

@@ -259,7 +259,7 @@ def _match(store: Store, query: SessionQuery, index: tuple[str, ...]) -> str:
         "c.updated_at < datetime($updated_before)": query.updated_before,
         "all(text IN $fragments WHERE c.metadata CONTAINS text)": query.metadata,
     }
-    return f"""MATCH (c:Conversation) USING INDEX c:Conversation({", ".join(index)})
+    return f"""MATCH (c:Conversation) USING INDEX SEEK c:Conversation({", ".join(index)})
         WHERE {" AND ".join(condition for condition, used in conditions.items() if used)}"""
 
 

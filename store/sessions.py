@@ -18,7 +18,7 @@ would answer for `session_id` from the index lookup that it made before the lock
 """
 
 LOCK_BY_ID = f"""MATCH (c:Conversation {{tenant: $tenant, session_id: $id}})
-    USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE} {LOCK}"""
+    USING INDEX SEEK c:Conversation(tenant, session_id) WHERE {VISIBLE} {LOCK}"""
 
 
 def moment(microseconds: str) -> str:
@@ -62,7 +62,7 @@ async def by_id(store: Store, ids: Sequence[str]) -> list[Session | None]:
     [(rows,)] = await store.read(
         f"""UNWIND $ids AS id
         MATCH (c:Conversation {{tenant: $tenant, session_id: id}})
-        USING INDEX c:Conversation(tenant, session_id) WHERE {VISIBLE}
+        USING INDEX SEEK c:Conversation(tenant, session_id) WHERE {VISIBLE}
         RETURN collect({SESSION_ROW})""",
         ids=ids,
     )

@@ -54,7 +54,8 @@ async def subtract(transaction: Store, kept: Mapping[str, object]) -> None:
         f"""UNWIND keys($kept) AS id MATCH (m:Message {{id: id}})-[said:MENTIONS]->(e)
         WHERE {COUNTED} AND NOT e.id IN $kept[id][0]
         WITH m.conversation_id AS conversation_id, e, count(*) AS mentions
-        MATCH (t:Tally {{conversation_id: conversation_id}}) USING INDEX t:Tally(conversation_id)
+        MATCH (t:Tally {{conversation_id: conversation_id}})
+        USING INDEX SEEK t:Tally(conversation_id)
         CALL (t, e, mentions) {{
             MATCH (t)-[n:TALLIES]->(e) SET n.rank = n.rank + mentions
             WITH n WHERE n.rank >= 0 DELETE n

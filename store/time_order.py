@@ -20,7 +20,7 @@ def divide(is_early: str) -> str:
         _ IN CASE WHEN c.ordered_until IS NULL THEN []
             ELSE range(0, toInteger(log(c.last_sequence) / log(2)) + 1) END |
         CASE WHEN COLLECT {{
-            MATCH (probe:Message) USING INDEX probe:Message(conversation_id, sequence)
+            MATCH (probe:Message) USING INDEX SEEK probe:Message(conversation_id, sequence)
             WHERE probe.conversation_id = c.id
                 AND probe.sequence >= (span[0] + span[1]) / 2 AND probe.sequence < span[1]
             WITH probe ORDER BY probe.conversation_id, probe.sequence LIMIT 1 RETURN {is_early}

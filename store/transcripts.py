@@ -10,10 +10,11 @@ from convotree.store.portions import portion_length
 from convotree.store.rows import timestamp_from, tool_calls_from
 from convotree.store.scope import VISIBLE, Store
 
-ACTIVE = "MATCH (m:Message) USING INDEX m:Message(active_in, sequence) WHERE m.active_in = c.id"
+ACTIVE = """MATCH (m:Message) USING INDEX SEEK m:Message(active_in, sequence)
+    WHERE m.active_in = c.id"""
 """To be followed by a bound on `m.sequence`, which the index needs."""
 AT_SEQUENCE = """MATCH (m:Message {conversation_id: c.id, sequence: sequence})
-    USING INDEX m:Message(conversation_id, sequence)"""
+    USING INDEX SEEK m:Message(conversation_id, sequence)"""
 
 _PAGE_MESSAGES = 2000
 _PAGE_CHARACTERS = 2_000_000

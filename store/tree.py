@@ -70,7 +70,7 @@ async def newest_leaf(transaction: Store, message_id: str) -> str:
 
 async def newest_message(transaction: Store, session: Session) -> str | None:
     rows = await transaction.read(
-        """MATCH (m:Message) USING INDEX m:Message(conversation_id, sequence)
+        """MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
         WHERE m.conversation_id = $conversation_id AND m.sequence > 0
         RETURN m.id ORDER BY m.conversation_id DESC, m.sequence DESC LIMIT 1""",
         conversation_id=session.conversation_id,

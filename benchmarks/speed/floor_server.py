@@ -18,14 +18,14 @@ from convotree.records import Role
 from convotree.server.garbage import collect_by_size
 from convotree.store.appends import Append
 
-NEWEST = """MATCH (c:Conversation) USING INDEX c:Conversation(tenant, updated_at, session_id)
+NEWEST = """MATCH (c:Conversation) USING INDEX SEEK c:Conversation(tenant, updated_at, session_id)
     WHERE c.tenant = $tenant AND c.updated_at IS NOT NULL AND c.session_id IS NOT NULL
     WITH c ORDER BY c.tenant DESC, c.updated_at DESC, c.session_id DESC LIMIT 50"""
 
 
 def _last(count: int) -> str:
     return f"""COLLECT {{
-        MATCH (m:Message) USING INDEX m:Message(active_in, sequence)
+        MATCH (m:Message) USING INDEX SEEK m:Message(active_in, sequence)
         WHERE m.active_in = c.id AND m.sequence > 0
         WITH m ORDER BY m.active_in DESC, m.sequence DESC LIMIT {count}
         RETURN [m.id, m.role, m.content, toString(m.timestamp)]
@@ -35,7 +35,7 @@ def _last(count: int) -> str:
 READS = {
     "{ __typename }": "RETURN 1",
     "read": f"""MATCH (c:Conversation {{tenant: $tenant, session_id: $session}})
-        USING INDEX c:Conversation(tenant, session_id) RETURN {_last(50)}""",
+        USING INDEX SEEK c:Conversation(tenant, session_id) RETURN {_last(50)}""",
     "list": f"""{NEWEST} RETURN collect([
         c.session_id, c.message_count, c.first_preview, c.last_preview,
         c.title, toString(c.created_at), toString(c.updated_at)

@@ -514,6 +514,19 @@ def test_pages_of_entities_and_a_stored_summary_cost_the_same_as_entities_grow(p
     assert [each["name"] for each in common] == ["Org9", "Org100", "Org1000"]
 
 
+def test_a_page_of_entities_is_cheap_while_statistics_lag(wiped, api, driver, cypher, tenant):
+    cypher("CALL db.prepareForReplanning()")
+    cypher(
+        """UNWIND range(0, 1200) AS n CREATE (:Entity {
+            tenant: $tenant, id: toString(n), name: 'x', sort_name: 'x', rank: -1, mention_count: 1,
+            type: CASE n WHEN 0 THEN 'PERSON' ELSE 'ORGANIZATION' END
+        })""",
+        tenant=tenant,
+    )
+    document = '{ entities(first: 3, type: "person") { name } }'
+    assert database_hits(api, driver, document) < 20
+
+
 def test_a_page_of_relations_costs_the_same_as_relations_grow(paid, serve, driver):
     idle = serve()
     document = """{ entities(first: 1, type: "person", prefix: "bob") {
