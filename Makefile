@@ -54,7 +54,7 @@ $(BIN)/pip: .python-version
 # The pins are complete. Left to resolve, an older pip looks past them for a package with extras.
 INSTALL := $(BIN)/pip install --no-deps
 
-.venv/.runtime: requirements/runtime.txt pyproject.toml | $(BIN)/pip
+.venv/.runtime: requirements/runtime.txt pyproject.toml $(BIN)/pip
 	$(INSTALL) --progress-bar off --require-hashes -r requirements/runtime.txt
 	$(INSTALL) --quiet --editable .
 	@touch $@
@@ -64,7 +64,7 @@ INSTALL := $(BIN)/pip install --no-deps
 	$(INSTALL) --quiet --editable client
 	@touch $@
 
-.venv/.node: | .venv/.runtime
+.venv/.node: $(BIN)/pip | .venv/.runtime
 	@npm --version >/dev/null 2>&1 && node -e 'process.exit(+(parseInt(process.versions.node) < 26))' \
 		|| $(BIN)/python -m scripts.fetch_program 'nodejs 26.*' .venv/node
 	@touch $@

@@ -21,6 +21,8 @@ def installed_python() -> str | None:
 
 
 def fetch_python(folder: Path) -> Path:
+    if sys.version_info < tuple(map(int, VERSION.split("."))):
+        sys.exit(f"convotree needs Python {VERSION} or later: make PYTHON=/path/to/python")
     with TemporaryDirectory() as libraries:
         pins = ["--constraint", ROOT / "requirements/runtime.txt", "filelock", "py-rattler"]
         python = Path(libraries, "bin/python")
