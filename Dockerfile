@@ -1,7 +1,8 @@
 FROM node:26-slim AS graphiql
 WORKDIR /source
-COPY .npmrc package.json package-lock.json scripts/copy_graphiql.mjs ./
-RUN npm ci --omit=dev && node copy_graphiql.mjs vendor
+COPY .npmrc package.json package-lock.json scripts/bundle_graphiql.mjs ./
+COPY convotree/server/graphiql_page/start.js convotree/server/graphiql_page/
+RUN npm ci --omit=dev && node bundle_graphiql.mjs
 
 FROM python:3.14-slim AS build
 WORKDIR /source
@@ -10,7 +11,7 @@ RUN python -m venv /opt/convotree \
     && /opt/convotree/bin/pip install --no-cache-dir --no-deps --require-hashes \
         -r requirements/runtime.txt
 COPY . .
-COPY --from=graphiql /source/vendor convotree/server/graphiql_page/vendor
+COPY --from=graphiql /source/convotree/server/graphiql_page/vendor convotree/server/graphiql_page/vendor
 RUN /opt/convotree/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.14-slim

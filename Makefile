@@ -73,8 +73,8 @@ INSTALL := $(BIN)/pip install --no-deps
 node_modules/.package-lock.json: package-lock.json | .venv/.node
 	env npm ci
 
-$(GRAPHIQL): node_modules/.package-lock.json scripts/copy_graphiql.mjs
-	env node scripts/copy_graphiql.mjs $@
+$(GRAPHIQL): node_modules/.package-lock.json scripts/bundle_graphiql.mjs $(dir $(GRAPHIQL))start.js
+	env node scripts/bundle_graphiql.mjs
 	@touch $@
 
 .venv/.chromium: | .venv/.dev

@@ -20,7 +20,7 @@ routes: list[BaseRoute] = [Mount("/graphiql", StaticFiles(directory=FOLDER))]
 
 
 async def page(request: Request) -> HTMLResponse:
-    if (FOLDER / "vendor").is_dir():
+    if (FOLDER / "vendor/graphiql.js").is_file():
         headers = HEADERS | {"Content-Security-Policy": OWN_ORIGIN_ONLY}
         return HTMLResponse((FOLDER / "index.html").read_bytes(), headers=headers)
     # An install without Node has no bundles. Strawberry's page loads them from a CDN.
