@@ -9,7 +9,7 @@ from convotree import Settings
 from convotree.server import tokens
 from convotree.server.access import Gate
 from tests.support.api import ADD, eventually
-from tests.support.issuer import Issuer, issuing
+from tests.support.issuer import Issuer, issuing, signed
 
 MESSAGE = {"sessionId": "s", "messages": [{"role": "USER", "content": "hello"}]}
 
@@ -71,7 +71,7 @@ def test_a_wrong_token_is_refused_with_its_reason(serve, issuer):
     shared = b"a symmetric key that the issuer publishes"
     issuer.published.append(jwt.algorithms.HMACAlgorithm.to_jwk(shared, True) | {"kid": "shared"})
     api, stranger = serve(**issuer.settings), Issuer()
-    claims, header = issuer.claims(tenant="t"), {"kid": issuer.key_id}
+    claims, key_id = issuer.claims(tenant="t"), issuer.key_id
     wrong = [
         (issuer.token(tenant="t", exp=time.time() - 1), "expired"),
         (issuer.token(tenant="t", exp=time.time() - 3600), "expired"),
@@ -84,10 +84,10 @@ def test_a_wrong_token_is_refused_with_its_reason(serve, issuer):
         (issuer.token(), "lacks the claim 'tenant'"),
         (issuer.token(tenant=["t"]), "not a string"),
         (issuer.token(tenant="t", sub=""), "not a valid id"),
-        (jwt.encode(claims, stranger.key, "ES256", header), "signature"),
-        (jwt.encode(claims, None, "none", header), "signature"),
-        (jwt.encode(claims, shared, "HS256", header), "signature"),
-        (jwt.encode(claims, shared, "HS256", {"kid": "shared"}), "does not publish"),
+        (signed(claims, stranger.key, "ES256", key_id), "signature"),
+        (jwt.encode(claims, None, "none", {"kid": key_id}), "signature"),
+        (signed(claims, shared, "HS256", key_id), "signature"),
+        (signed(claims, shared, "HS256", "shared"), "does not publish"),
         ("not.a.token", "malformed"),
     ]
     for token, reason in wrong:

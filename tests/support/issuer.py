@@ -42,7 +42,7 @@ class Issuer:
         return {name: value for name, value in (usual | claims).items() if value is not None}
 
     def token(self, **claims):
-        return jwt.encode(self.claims(**claims), self.key, self.algorithm, {"kid": self.key_id})
+        return signed(self.claims(**claims), self.key, self.algorithm, self.key_id)
 
     async def discovery(self, _):
         return JSONResponse({"issuer": self.url, "jwks_uri": f"{self.url}/jwks"})
@@ -50,6 +50,10 @@ class Issuer:
     async def jwks(self, _):
         self.fetches += 1
         return JSONResponse({"keys": self.published}, 503 if self.is_down else 200)
+
+
+def signed(claims, key, algorithm, key_id):
+    return jwt.encode(claims, jwt.Key.load(key, algorithm), algorithm, {"kid": key_id})
 
 
 @contextmanager

@@ -98,9 +98,10 @@ def test_long_integers_stay_exact_and_nan_is_null():
 
 
 def test_a_record_that_is_too_large_or_too_deep_is_skipped():
-    lines = [json.dumps({"a": "x" * 50_000}), '{"a":' + "[" * 5000 + "]" * 5000 + "}", '{"a": 1}']
+    lists = "[" * 10**6 + "]" * 10**6
+    lines = [json.dumps({"a": "x" * 5 * 10**6}), f'{{"a": {lists}}}', '{"a": 1}']
     large, deep, small = read(
-        "\n".join(lines).encode(), limits=Settings(max_import_record_bytes=20_000)
+        "\n".join(lines).encode(), limits=Settings(max_import_record_bytes=3 * 10**6)
     )
     assert isinstance(large.value, LimitExceededError)
     assert "nested too deeply" in str(deep.value)
