@@ -117,7 +117,11 @@ def _conversations(
             if isinstance(value, list):
                 yield Record(record.place, {"messages": value}, record.size)
             elif isinstance(value, dict) and oasst.is_loose_message(value):
-                loose.add(record.place, value)
+                try:
+                    loose.add(record.place, value)
+                except RecursionError:
+                    # Python parses deeper JSON than it can write.
+                    yield Record(record.place, settings.exceeded("max_json_depth", "Its nesting"))
             elif isinstance(value, dict) and (inner := _wrapped(value)):
                 for number, item in enumerate(inner, 1):
                     yield Record(f"{record.place}, item {number}", item, record.size // len(inner))

@@ -76,6 +76,15 @@ def test_any_field_may_hold_any_value(name):
     assert outcomes == {True, False}
 
 
+@pytest.mark.parametrize("depth", [2000, 40_000, 100_000])
+def test_a_loose_message_that_is_too_deep_costs_no_other_record(depth):
+    deep = '{"a":' * depth + "0" + "}" * depth
+    loose = f'{{"message_id": "a", "role": "prompter", "text": "Hi", "extra": {deep}}}'
+    sound = json.dumps(histories.chat("Hi"))
+    results = read(f"{sound}\n{loose}\n{sound}".encode())
+    assert sorted(isinstance(result, ConvotreeError) for result in results) == [False, False, True]
+
+
 def test_any_byte_of_an_archive_may_be_wrong():
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
