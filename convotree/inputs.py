@@ -164,14 +164,22 @@ def json_text(limits: Limits, value: object, field: str) -> JsonText:
     # The walk is slow. What is too large is left for the caller to refuse by its own limit.
     if is_too_large or text.count("[") + text.count("{") <= limits.max_json_depth:
         return text
-    level, depth = [value], 0
+    if is_deeper(value, limits.max_json_depth):
+        raise limits.exceeded("max_json_depth", f"The nesting of {field}")
+    return text
+
+
+def is_deeper(value: object, depth: int) -> bool:
+    """Whether a parsed JSON value nests more lists and objects than that."""
+    level = [value]
     while containers := [item for item in level if isinstance(item, dict | list)]:
-        depth += 1
-        limits.check("max_json_depth", depth, f"The nesting of {field}")
+        if depth == 0:
+            return True
+        depth -= 1
         level = [
             x for item in containers for x in (item.values() if isinstance(item, dict) else item)
         ]
-    return text
+    return False
 
 
 def metadata_text(limits: Limits, metadata: object) -> JsonText | None:

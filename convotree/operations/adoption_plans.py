@@ -6,8 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from convotree.inputs import is_deeper
 from convotree.records import JsonText, Role
 from convotree.store.adoption import Found, Revised, Stray
+
+# Python parses far deeper JSON than a metadata filter can compare.
+_DEEPEST_METADATA = 256
 
 
 @dataclass(slots=True)
@@ -92,6 +96,8 @@ def _readable(metadata: object) -> JsonText | None:
     try:
         value = json.loads(str(metadata), parse_constant=constants.append)
     except ValueError, RecursionError:
+        value = str(metadata)
+    if is_deeper(value, _DEEPEST_METADATA):
         value = str(metadata)
     if isinstance(value, dict):
         return json.dumps(value) if constants else str(metadata)

@@ -247,6 +247,17 @@ def test_values_that_the_api_cannot_give_out_are_mended(api, library, cypher, st
     ]
 
 
+@pytest.mark.parametrize("depth", [2000, 40_000])
+def test_metadata_too_deep_to_filter_is_kept_as_text(api, library, cypher, stored, depth):
+    deep = '{"a":' * depth + "NaN" + "}" * depth
+    [key] = library.add("chat", "Deep")
+    cypher("MATCH (m:Message {id: $id}) SET m.metadata = $deep", id=key, deep=deep)
+    assert migrate(api) == {"chat": 1}
+    assert stored()[0]["messages"][0]["metadata"] == {"original_metadata": deep}
+    listed = "query($filter: JSON) { messages(metadataFilter: $filter) { totalCount } }"
+    assert api.run(listed, filter={"a": {"$ne": 1}}) == {"totalCount": 1}
+
+
 def test_each_owner_gets_the_entities_and_relations_of_their_own_messages(api, library, cypher):
     library.add("a", "Ada works at Acme", user_identifier="u1")
     library.add("b", "Ada works at Acme", "Bo works at Acme", user_identifier="u2")
