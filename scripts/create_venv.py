@@ -14,6 +14,8 @@ VERSION = (ROOT / ".python-version").read_text().strip()
 
 
 def installed_python() -> str | None:
+    if sys.version.startswith(f"{VERSION}."):
+        return sys.executable
     # pyenv has a command for each version, even for one that it cannot run.
     python = shutil.which(f"python{VERSION}")
     runs = python and subprocess.run([python, "-V"], capture_output=True).returncode == 0
