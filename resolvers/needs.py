@@ -33,6 +33,7 @@ class Needs(NamedTuple):
     """Then a page must be read after its session, or the version could cover what it lacks."""
     page_ends: bool = True
     """Whether more lies beyond a page."""
+    similarity: bool = True
 
 
 def needs_of(selected: Mapping[str, Set[str]]) -> Needs:
@@ -48,4 +49,5 @@ def needs_of(selected: Mapping[str, Set[str]]) -> Needs:
         session_columns=frozenset(map(to_snake_case, of_session)) if of_session <= _PLAIN else None,
         version="version" in of_session,
         page_ends=not {"hasNextPage", "hasPreviousPage"}.isdisjoint(selected.get("PageInfo", ())),
+        similarity="similarity" in selected.get("SearchHit", ()),
     )

@@ -19,7 +19,8 @@ _LISTING = "messages"
 
 def search(_: None, context: Context, **arguments: Any) -> Awaitable[SearchResult]:
     caller = replace(context.caller, store=context.store)
-    return search_messages(caller, SearchRequest(**arguments))
+    request = SearchRequest(**arguments, with_similarity=context.needs.similarity)
+    return search_messages(caller, request)
 
 
 def embedding(message: Message, context: Context) -> Awaitable[list[float] | None]:

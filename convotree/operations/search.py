@@ -72,6 +72,8 @@ class SearchRequest(Filters):
     min_score: float = 0
     mode: SearchMode = SearchMode.HYBRID
     rerank: bool = False
+    with_similarity: bool = False
+    """Also for hits that only their words brought in, which takes one more statement."""
 
 
 @dataclass(slots=True)
@@ -161,7 +163,7 @@ class _Search:
         ranked = ranked[: request.limit]
         found, _ = await asyncio.gather(
             messages.by_id(self._store, [hit.passage.message_id for hit in ranked]),
-            self._add_similarities(ranked),
+            self._add_similarities(ranked if request.with_similarity else []),
         )
         hits = [
             SearchHit(message, hit.score, hit.similarity, hit.passage.text, term_weights)

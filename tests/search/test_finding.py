@@ -123,6 +123,23 @@ def test_scores_and_similarities_mean_what_the_schema_says(api):
         assert above == ([] if mode == "KEYWORD" else [SMALL_TALK[2]])
 
 
+def test_the_similarity_of_a_hit_by_words_alone_is_read_only_if_selected(api):
+    lessons = (f"My sister is learning to play the cello, lesson {n}" for n in range(120))
+    *_, ticket = say(api, "s", *lessons, "Ticket ZX81 was closed after the firmware rollback")
+    indexed(api)
+
+    def best_hit(fields):
+        query = json.dumps("my sister learning to play the cello ZX81")
+        with api.statements() as sent:
+            result = api.run(f"{{ searchMessages(query: {query}) {{ hits {{ {fields} }} }} }}")
+        return result["hits"][0], any("similarity.cosine" in statement for statement, _ in sent)
+
+    assert best_hit("message { id }") == ({"message": {"id": ticket}}, False)
+    hit, was_read = best_hit("similarity")
+    assert was_read
+    assert 0 < hit["similarity"] < 1
+
+
 def test_the_index_follows_edits_streams_deletes_and_owners(api, cypher):
     [edited, deleted, streamed] = say(
         api, "s", "a red apple", "a green pear", {"content": "a ripe", "status": "STREAMING"}
