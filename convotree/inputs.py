@@ -161,16 +161,17 @@ def json_text(limits: Limits, value: object, field: str) -> JsonText:
     except TypeError, ValueError:
         raise BadInputError(f"{field} holds NaN, an infinity or another non-JSON value.") from None
     is_too_large = utf8_size(text, field) > max(limits.max_message_bytes, limits.max_metadata_bytes)
-    # The walk is slow. What is too large is left for the caller to refuse by its own limit.
-    if is_too_large or text.count("[") + text.count("{") <= limits.max_json_depth:
-        return text
-    if is_deeper(value, limits.max_json_depth):
+    # What is too large is left for the caller to refuse by its own limit.
+    if not is_too_large and is_deeper(value, text, limits.max_json_depth):
         raise limits.exceeded("max_json_depth", f"The nesting of {field}")
     return text
 
 
-def is_deeper(value: object, depth: int) -> bool:
-    """Whether a parsed JSON value nests more lists and objects than that."""
+def is_deeper(value: object, text: JsonText, depth: int) -> bool:
+    """Whether a JSON value, given parsed and as text, nests more lists and objects than that."""
+    # The walk is slow, and few texts have enough brackets to need it.
+    if text.count("[") + text.count("{") <= depth:
+        return False
     level = [value]
     while containers := [item for item in level if isinstance(item, dict | list)]:
         if depth == 0:

@@ -97,7 +97,7 @@ def _readable(metadata: object) -> JsonText | None:
         value = json.loads(str(metadata), parse_constant=constants.append)
     except ValueError, RecursionError:
         value = str(metadata)
-    if is_deeper(value, _DEEPEST_METADATA):
+    if is_deeper(value, str(metadata), _DEEPEST_METADATA):
         value = str(metadata)
     if isinstance(value, dict):
         return json.dumps(value) if constants else str(metadata)
