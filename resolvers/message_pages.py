@@ -12,7 +12,8 @@ from convotree.records import Branches, Message, Session
 from convotree.resolvers.connections import Connection, decode_cursor, encode_cursor, whole_number
 from convotree.resolvers.context import Context
 from convotree.store import changes, pages
-from convotree.store.pages import LAST_SEQUENCE, Branch, Window
+from convotree.store.branches import LAST_SEQUENCE, Branch, branches_to
+from convotree.store.pages import Window
 
 _DEFAULT_SIZES = {Branches.ACTIVE: 50, Branches.ALL: 1000}
 
@@ -94,7 +95,7 @@ async def _load(session: Session, context: Context, request: PageRequest) -> Con
         await context.load(changes.settled, session.conversation_id)
     branch = None
     if request.target_id is not None:
-        branch = await context.load(pages.branches_to, request.target_id, request.onward)
+        branch = await context.load(branches_to, request.target_id, request.onward)
         if branch is None or branch.conversation_id != session.conversation_id:
             argument = "throughId" if request.onward else "upToId"
             raise NotFoundError(f"{argument} is not a message of this session.")
@@ -130,14 +131,14 @@ def _connection(
         return bool(await _read(session, context, branch, probe))
 
     def count() -> Awaitable[int]:
-        whole = branch or Branch(session.conversation_id, LAST_SEQUENCE, ())
+        whole = branch or Branch(session.conversation_id)
         return context.load(pages.counts, whole, window._replace(after=0, before=LAST_SEQUENCE))
 
     stored = session.active_count if window.branches is Branches.ACTIVE else session.message_count
     return Connection(
         found,
         cursor,
-        total=count if branch or window.earliest or window.latest else stored,
+        total=count if branch or window.is_timed else stored,
         has_next=more_after
         or (
             window.before < LAST_SEQUENCE and partial(any_between, window.before - 1, LAST_SEQUENCE)

@@ -10,8 +10,7 @@ from convotree.operations.contexts import ModelContext, Target, contexts
 from convotree.operations.runtime import Caller
 from convotree.records import JsonText, Session
 from convotree.resolvers.context import Context
-from convotree.store import pages
-from convotree.store.pages import LAST_SEQUENCE, Branch
+from convotree.store.branches import Branch, branches_to
 from convotree.store.scope import Reading, Store
 
 
@@ -31,9 +30,9 @@ async def of_session(
     query: str | None = None,
     up_to_id: str | None = None,
 ) -> ModelContext | Exception:
-    branch: Branch | None = Branch(session.conversation_id, LAST_SEQUENCE, ())
+    branch: Branch | None = Branch(session.conversation_id)
     if up_to_id is not None:
-        branch = await context.load(pages.branches_to, up_to_id, False)
+        branch = await context.load(branches_to, up_to_id, False)
     if branch is None or branch.conversation_id != session.conversation_id:
         raise NotFoundError("upToId is not a message of this session.")
     request = _Request(_reader(context), max_tokens, query and query.strip())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from convotree.records import JsonText, Timestamp
 from convotree.store import pending
+from convotree.store.branches import parent_sequence
 from convotree.store.rows import NOTABLE_SIZE, short_metadata, timestamp_from
 from convotree.store.scope import VISIBLE, Store
 from convotree.store.sessions import INDEX_TEXT, now
@@ -183,6 +184,8 @@ async def chain(
                 content: coalesce(m.content, ''), blank: CASE WHEN row[4] THEN true END,
                 timestamp: coalesce(m.timestamp, datetime(row[2])),
                 short_metadata: row[5],
+                parent_sequence:
+                    CASE i WHEN 0 THEN {parent_sequence("parent", "c.last_sequence + 1")} END,
                 sizes: CASE WHEN sizes[0] + sizes[1] > {NOTABLE_SIZE} THEN sizes END,
                 {pending.marks("m")}
             }}
@@ -205,7 +208,7 @@ async def chain(
 
 
 async def move_below(transaction: Store, conversation_id: str, last: int, parent_id: str) -> None:
-    """Hang the messages up to sequence `last` under a later one, with new sequences to match."""
+    """Hang the messages up to sequence `last` under the newest one, with new sequences to match."""
     await transaction.write(
         f"""{_CONVERSATION} MATCH (parent:Message {{id: $parent_id}})
         WITH c, parent, COLLECT {{
@@ -215,7 +218,8 @@ async def move_below(transaction: Store, conversation_id: str, last: int, parent
             MATCH (c)-[first:FIRST_MESSAGE]->(root) WHERE root.sequence <= $last
             DELETE first CREATE (parent)-[:NEXT_MESSAGE]->(root) SET root.parent_id = parent.id
         }}
-        FOREACH (m IN moved | SET m.sequence = m.sequence + c.last_sequence)
+        FOREACH (m IN moved | SET m.sequence = m.sequence + c.last_sequence,
+            m.parent_sequence = m.parent_sequence + c.last_sequence)
         SET c.last_sequence = c.last_sequence + $last, c.replay_floor = c.revision + 1""",
         conversation_id=conversation_id,
         last=last,

@@ -8,6 +8,7 @@ from uuid import uuid4
 from convotree.inputs import NewMessage
 from convotree.records import Message, Session
 from convotree.store import pending
+from convotree.store.branches import parent_sequence
 from convotree.store.database import Rows
 from convotree.store.rows import COPIED_PROPERTIES, message_properties, timestamp_from
 from convotree.store.scope import Store
@@ -33,7 +34,8 @@ _EXTEND_HEAD = f"""
         CREATE (c)-[:HAS_MESSAGE]->(m:Message)
         SET m = draft {{
             {FROM_DRAFT}, active_in: c.id, sequence: base + i + 1,
-            parent_id: CASE i WHEN 0 THEN head.id ELSE drafts[i - 1].id END
+            parent_id: CASE i WHEN 0 THEN head.id ELSE drafts[i - 1].id END,
+            parent_sequence: CASE i WHEN 0 THEN {parent_sequence("head", "base + 1")} END
         }}
         RETURN collect(m) AS chain,
             sum(draft.input_tokens) AS input_tokens, sum(draft.output_tokens) AS output_tokens

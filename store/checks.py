@@ -55,6 +55,10 @@ _SESSION_DAMAGE = {
     "a message's parent id disagrees with its link": _any_message(
         _differ("m.parent_id", "[(parent)-[:NEXT_MESSAGE]->(m) | parent.id][0]")
     ),
+    "a message's parent sequence disagrees with its link": _any_message(
+        """coalesce(m.parent_sequence, m.sequence - 1)
+            <> coalesce([(parent)-[:NEXT_MESSAGE]->(m) | parent.sequence][0], 0)"""
+    ),
     "a message belongs to another session too": _any_message(
         f"""{_differ("m.conversation_id", "c.id")} OR {_differ("m.tenant", "c.tenant")}
         OR COUNT {{ ()-[:HAS_MESSAGE]->(m) }} > 1"""

@@ -11,6 +11,7 @@ from convotree.inputs import NewMessage
 from convotree.records import JsonText, Session, Timestamp
 from convotree.store import notices
 from convotree.store.appends import FROM_DRAFT, PREVIEW_LENGTH
+from convotree.store.branches import parent_sequence
 from convotree.store.rows import message_properties
 from convotree.store.scope import Store
 from convotree.store.sendings import Sending
@@ -124,7 +125,8 @@ async def extend(
         {_ADD_MESSAGES}
         WITH added, row UNWIND row.grafts AS graft
         MATCH (parent:Message {{id: graft[0]}}) WITH parent, added[graft[1]] AS child
-        CREATE (parent)-[:NEXT_MESSAGE]->(child)""",
+        CREATE (parent)-[:NEXT_MESSAGE]->(child)
+        SET child.parent_sequence = {parent_sequence("parent", "child.sequence")}""",
         conversation_id=session.conversation_id,
         row=row,
         now=now(),
@@ -236,6 +238,9 @@ def _messages_row(
             links.append([places[parent_id], place])
         else:
             grafts.append([parent_id, place])
+        above = drafts[places[parent_id]].sequence if parent_id in places else 0
+        if above != sequence - 1:
+            node["parent_sequence"] = above
     keys = b"".join(_hashed(draft.key) for draft in drafts if draft.key)
     return {
         "drafts": nodes,

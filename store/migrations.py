@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from convotree.errors import SetupError
 from convotree.records import SessionOrder
-from convotree.store import derived
+from convotree.store import branches, derived
 from convotree.store.database import Database, Run, StatementError
 from convotree.store.indexes import index, text_index, unique
 
@@ -39,6 +39,7 @@ _INDEXES = {
             f"convotree_{scope[-1]}_{order}", "Conversation", *scope, order, "session_id"
         ).items()
     },
+    **branches.INDEXES,
     **derived.INDEXES,
 }
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from convotree.records import Session, Timestamp
+from convotree.store.branches import ACTIVE, EACH_BRANCH, Branch, as_maps
 from convotree.store.entities import ENTITY_VISIBLE
 from convotree.store.indexes import unique
 from convotree.store.messages import EACH_CONVERSATION
-from convotree.store.pages import Branch
 from convotree.store.scope import VISIBLE, Store
 from convotree.store.sessions import LOCK
-from convotree.store.transcripts import ACTIVE
 
 INDEXES = unique("convotree_summary_lease", "SummaryLease", "key")
 
@@ -110,14 +109,15 @@ async def furthest(
 async def openings(store: Store, branches: Sequence[Branch]) -> list[list[tuple[str, int]]]:
     """For each branch, what models have written of a start of it, and up to which sequence."""
     rows = await store.read(
-        f"""{EACH_CONVERSATION} MATCH (c)-[:HAS_SUMMARY]->(s {{is_from_root: true}})
+        f"""{EACH_BRANCH} MATCH (c)-[:HAS_SUMMARY]->(s {{is_from_root: true}})
         MATCH (last:Message {{id: s.head_id}})
-        WHERE s.generated_by <> $built_in AND (last.sequence IN $beyond[slot]
-            OR (last.active_in IS NOT NULL AND last.sequence <= $joins[slot]))
+        WHERE s.generated_by <> $built_in AND (
+            any(run IN branch.beyond WHERE run[0] <= last.sequence < run[1])
+            OR (last.active_in IS NOT NULL AND last.sequence <= branch.joins_at)
+        )
         RETURN slot, s.text, last.sequence ORDER BY last.sequence DESC, s.generated_at DESC""",
         keys=[branch.conversation_id for branch in branches],
-        joins=[branch.joins_at for branch in branches],
-        beyond=[branch.beyond for branch in branches],
+        branches=as_maps(branches),
         built_in=BUILT_IN,
     )
     found: list[list[tuple[str, int]]] = [[] for _ in branches]

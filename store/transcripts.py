@@ -1,20 +1,14 @@
 """Reading a branch for a summary: its text, without the rest that a message holds."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from convotree.records import Role, Session, Timestamp, ToolCall
-from convotree.store.messages import EACH_CONVERSATION
-from convotree.store.pages import Branch
+from convotree.store.branches import ACTIVE, EACH_BRANCH, STORED, Branch, along, as_maps
 from convotree.store.portions import portion_length
 from convotree.store.rows import timestamp_from, tool_calls_from
 from convotree.store.scope import VISIBLE, Store
-
-ACTIVE = """MATCH (m:Message) USING INDEX SEEK m:Message(active_in, sequence)
-    WHERE m.active_in = c.id"""
-"""To be followed by a bound on `m.sequence`, which the index needs."""
-AT_SEQUENCE = """MATCH (m:Message {conversation_id: c.id, sequence: sequence})
-    USING INDEX SEEK m:Message(conversation_id, sequence)"""
 
 _PAGE_MESSAGES = 2000
 _PAGE_CHARACTERS = 2_000_000
@@ -85,23 +79,20 @@ async def page(store: Store, conversation_id: str, after: int, up_to: int) -> li
 async def samples(store: Store, stretches: Sequence[Stretch]) -> list[Sample]:
     """The starts of messages spread evenly over each stretch: all of them, if it is short."""
     row = f"[{_HEADER}, left(m.content, {_SAMPLE_CHARACTERS}), null]"
+    is_request = "plan.after < m.sequence < plan.before AND m.role = 'user'"
     rows = await store.read(
-        f"""{EACH_CONVERSATION} WITH slot, c, $plans[slot] AS plan
+        f"""{EACH_BRANCH} WITH *, $plans[slot] AS plan
         RETURN slot, COLLECT {{
             UNWIND plan.starts AS start CALL (c, plan, start) {{
                 {ACTIVE} AND m.sequence >= start AND m.sequence < plan.end
                 RETURN m ORDER BY m.active_in, m.sequence LIMIT 1
             }}
             WITH DISTINCT m RETURN {row}
-        }} + COLLECT {{ UNWIND plan.sampled AS sequence {AT_SEQUENCE} RETURN {row} }},
-        COLLECT {{
-            UNWIND reverse(plan.beyond) AS sequence {AT_SEQUENCE}
-            WHERE m.role = 'user' RETURN {row} LIMIT 1
         }} + COLLECT {{
-            {ACTIVE} AND m.sequence < plan.end AND m.sequence > plan.after AND m.role = 'user'
-            WITH m ORDER BY m.active_in DESC, m.sequence DESC LIMIT 1 RETURN {row}
-        }}""",
+            UNWIND plan.beyond AS sequence {STORED} AND m.sequence = sequence RETURN {row}
+        }}, [m IN {along(is_request, 1, from_end=True)} | {row}]""",
         keys=[stretch.branch.conversation_id for stretch in stretches],
+        branches=as_maps(stretch.branch for stretch in stretches),
         plans=[_plan(stretch) for stretch in stretches],
     )
     found = [Sample([], None) for _ in stretches]
@@ -115,15 +106,20 @@ def _plan(stretch: Stretch) -> dict[str, object]:
     branch, after, before = stretch
     end = min(before, branch.joins_at + 1)
     active = range(after + 1, end)
-    beyond = [sequence for sequence in branch.beyond if after < sequence < before]
+    runs = [range(max(run.start, after + 1), min(run.stop, before)) for run in branch.beyond]
     # Odd, so that both of two alternating speakers are heard.
-    step = -(-(len(active) + len(beyond)) // _SAMPLE_MESSAGES) | 1
+    step = -(-sum(map(len, (active, *runs))) // _SAMPLE_MESSAGES) | 1
+    passed = accumulate(map(len, runs), initial=0)
     return {
-        "starts": list(active[::step]),
         "after": after,
+        "before": before,
         "end": end,
-        "beyond": beyond,
-        "sampled": beyond[::step],
+        "starts": list(active[::step]),
+        "beyond": [
+            sequence
+            for run, count in zip(runs, passed, strict=False)
+            for sequence in run[-count % step :: step]
+        ],
     }
 
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from convotree.inputs import NewMessage
 from convotree.records import Session
 from convotree.store.appends import PREVIEW_LENGTH
-from convotree.store.pages import INACTIVE_PATH, NEWEST_LEAF
+from convotree.store.branches import ACTIVE, parent_sequence
 from convotree.store.rows import EDITABLE_PROPERTIES, SESSION_ROW, message_properties, session_from
 from convotree.store.scope import OURS, Store
 from convotree.store.sessions import TOUCH, now
-from convotree.store.transcripts import ACTIVE
 
 _CONVERSATION = "MATCH (c:Conversation {id: $conversation_id})"
 STAMP = "changed_in = c.revision + 1"
@@ -36,7 +35,11 @@ async def move_head(transaction: Store, session: Session, head_id: str | None) -
     await transaction.write(
         f"""{_CONVERSATION}
         OPTIONAL MATCH (target:Message {{id: $head_id}})
-        WITH c, target, COLLECT {{ {INACTIVE_PATH} }} AS gained
+        WITH c, target, COLLECT {{
+            MATCH path = (target)<-[:NEXT_MESSAGE*0..]-(step)
+            WHERE all(node IN nodes(path) WHERE node.active_in IS NULL)
+            RETURN DISTINCT step
+        }} AS gained
         WITH c, target, gained, gained[-1] AS top
         OPTIONAL MATCH (top)<-[:NEXT_MESSAGE]-(fork)
         WITH c, gained,
@@ -58,14 +61,6 @@ async def settle(transaction: Store, session: Session) -> Session:
         now=now(),
     )
     return session_from(row)
-
-
-async def newest_leaf(transaction: Store, message_id: str) -> str:
-    [(leaf_id,)] = await transaction.read(
-        f"MATCH (given:Message {{id: $id}}) CALL (given) {{ {NEWEST_LEAF} }} RETURN below.id",
-        id=message_id,
-    )
-    return str(leaf_id)
 
 
 async def newest_message(transaction: Store, session: Session) -> str | None:
@@ -93,7 +88,8 @@ async def lift_children(transaction: Store, session: Session, message_id: str) -
         f"""{_CONVERSATION}
         MATCH (m:Message {{id: $id}})-[:NEXT_MESSAGE]->(child)
         OPTIONAL MATCH (parent)-[:NEXT_MESSAGE]->(m)
-        SET child.parent_id = parent.id, child.{STAMP}
+        SET child.parent_id = parent.id, child.{STAMP},
+            child.parent_sequence = {parent_sequence("parent", "child.sequence")}
         FOREACH (_ IN CASE WHEN parent IS NULL THEN [1] END | CREATE (c)-[:FIRST_MESSAGE]->(child))
         FOREACH (above IN CASE WHEN parent IS NOT NULL THEN [parent] END |
             CREATE (above)-[:NEXT_MESSAGE]->(child))""",

@@ -16,7 +16,7 @@ from convotree.operations.runtime import Caller
 from convotree.operations.search import SearchHit
 from convotree.records import Message, Role
 from convotree.store import summaries, tails, transcripts
-from convotree.store.pages import Branch
+from convotree.store.branches import Branch
 from convotree.store.scope import Store
 from convotree.store.transcripts import Stretch
 

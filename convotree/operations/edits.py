@@ -9,7 +9,7 @@ from convotree.errors import BadInputError, ConflictError, NotFoundError
 from convotree.inputs import checked_id, merged_metadata, new_message, utf8_size
 from convotree.operations.runtime import Caller
 from convotree.records import Message, MessageStatus, Session
-from convotree.store import appends, derived, locked_messages, sessions, streams, tree
+from convotree.store import appends, branches, derived, locked_messages, sessions, streams, tree
 from convotree.store.scope import Reading, Store
 
 
@@ -81,10 +81,10 @@ async def pop_message(caller: Caller, session_id: str) -> Message | None:
 
 async def select_branch(caller: Caller, message_id: str) -> Session:
     async def select(transaction: Store, session: Session, message: Message) -> Session:
-        # This spares a walk over all that lies below the message.
+        # This spares reading the forks that lie below the message.
         if message.is_active and await tree.newest_message(transaction, session) == session.head_id:
             return session
-        leaf_id = await tree.newest_leaf(transaction, message.id)
+        leaf_id = await branches.newest_leaf(transaction, message.id)
         if leaf_id == session.head_id:
             return session
         await tree.move_head(transaction, session, leaf_id)

@@ -5,7 +5,7 @@ from convotree.operations.runtime import Caller
 from convotree.operations.search import SearchHit, SearchMode, SearchRequest, search_messages
 from convotree.records import Branches, Message, Role
 from convotree.store import spaces
-from convotree.store.pages import Branch
+from convotree.store.branches import Branch
 
 _QUERY_CHARACTERS = 2000
 _TOKENS_PER_HIT = 30
@@ -37,6 +37,5 @@ async def recall(
 def _may_quote(message: Message, branch: Branch) -> bool:
     if message.conversation_id != branch.conversation_id:
         return message.is_active
-    if message.is_active:
-        return message.sequence <= branch.joins_at
-    return message.sequence in branch.beyond
+    is_joined = message.is_active and message.sequence <= branch.joins_at
+    return is_joined or any(message.sequence in run for run in branch.beyond)
