@@ -124,6 +124,30 @@ class MetadataFilter:
         ]
         return [fragment for text in required for fragment in _NEVER_ESCAPED.findall(text)]
 
+    def needles(self) -> list[str]:
+        """Text that every matching document holds once its white space is gone, rarest first."""
+        pairs = [
+            f'{_plain_start(key[::-1])[::-1]}":{start}'
+            for key, name, operand in self._prepared
+            if name == "$eq" and (start := _start_of(operand))
+        ]
+        # A value comes after its key, and is rarer.
+        unspaced = (text.replace(" ", "") for text in (*pairs, *reversed(self.fragments())))
+        return [text for text in unspaced if text]
+
+
+def _start_of(operand: object) -> str:
+    """How the JSON of every value that equals this prepared one starts."""
+    if not isinstance(operand, str):
+        # Zero equals -0.0.
+        return "" if operand == 0 else _written(operand)
+    start = _plain_start(operand)
+    return f'"{start}"' if start == operand else f'"{start}'
+
+
+def _plain_start(text: str) -> str:
+    return plain[0] if (plain := _NEVER_ESCAPED.match(text)) else ""
+
 
 def _written(operand: object) -> str:
     """Text within the JSON of every value that equals this prepared one, or else nothing."""

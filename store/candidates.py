@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from convotree.records import Timestamp
 from convotree.store import spaces
-from convotree.store.passages import KEYWORD_INDEX
+from convotree.store.passages import KEYWORD_HITS
 from convotree.store.scope import Store
 from convotree.store.selection import MESSAGE_FILTERS, SESSION_FILTERS, Selection
 from convotree.store.spaces import Space, Vector
@@ -37,7 +37,6 @@ _NEIGHBOURS = """COLLECT {
     }
     RETURN [first, null]
 }"""
-KEYWORD_HITS = f"CALL db.index.fulltext.queryNodes('{KEYWORD_INDEX}', $lucene, $options)"
 
 
 @dataclass(slots=True)

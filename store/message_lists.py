@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from convotree.records import Role, Timestamp
+from convotree.store import tagged_messages
 from convotree.store.indexes import index
 from convotree.store.metadata_scans import Place, Scan
 from convotree.store.rows import timestamp_from
 from convotree.store.scope import Store
-from convotree.store.selection import MESSAGE_FILTERS, Selection
+from convotree.store.selection import MESSAGE_FILTERS, SESSION_FILTERS, Selection
 from convotree.store.vanishing import VanishedError, again_if_vanished
 
 _ORDER = ("timestamp", "conversation_id", "sequence")
@@ -39,6 +40,8 @@ class _Listing(NamedTuple):
     """A user's few messages are cheapest to find by session and sort; many, to meet in order."""
     needs_metadata: bool
     """Whether the messages that have none are left out."""
+    few: list[str] | None = None
+    """The ids of all that can match, when they are cheaper to sort than to meet in order."""
 
 
 async def page(
@@ -100,10 +103,13 @@ async def _until_newest(store: Store, selection: Selection) -> Selection:
 
 async def _listing(store: Store, selection: Selection) -> _Listing:
     selection = _narrowed(store, selection)
+    needs_metadata = not selection.passes(None)
+    if needs_metadata and (few := await tagged_messages.few(store, selection)) is not None:
+        return _Listing(selection, False, needs_metadata, few)
     is_few = bool(selection.user_id) and await _stored(store, selection) < _MANY_MESSAGES
     if selection.user_id and not is_few:
         selection = await _until_newest(store, selection)
-    return _Listing(selection, is_few, needs_metadata=not selection.passes(None))
+    return _Listing(selection, is_few, needs_metadata)
 
 
 @again_if_vanished
@@ -144,13 +150,21 @@ def _scan(store: Store, listing: _Listing) -> Scan:
         store,
         "m",
         _PLACE,
-        lambda after: (_ordered(listing, after), _parameters(listing.selection, after)),
+        lambda after: (
+            _ordered(listing, after),
+            _parameters(listing.selection, after) | {"few": listing.few},
+        ),
     )
 
 
 def _ordered(listing: _Listing, after: Place | None) -> str:
     """Yields the next `$size` messages `m` that Cypher cannot rule out, in order."""
     selection = listing.selection
+    if listing.few is not None:
+        return f"""UNWIND $few AS id MATCH (m:Message {{id: id}}) USING INDEX SEEK m:Message(id)
+            WHERE {_in_range(selection, after)} AND {MESSAGE_FILTERS}
+                AND EXISTS {{ (m)<-[:HAS_MESSAGE]-(c:Conversation) WHERE {SESSION_FILTERS} }}
+            WITH m {_newest(_ORDER)}"""
     if listing.is_by_session:
         having = "AND m.short_metadata IS NOT NULL" if listing.needs_metadata else ""
         return f"{_by_session(selection, after)} {having} WITH m {_newest(_ORDER)}"

@@ -10,6 +10,7 @@ from convotree.store.scope import VISIBLE, Store
 from convotree.store.spaces import Space, Vector
 
 KEYWORD_INDEX = "convotree_keywords"
+KEYWORD_HITS = f"CALL db.index.fulltext.queryNodes('{KEYWORD_INDEX}', $lucene, $options)"
 
 INDEXES = {
     **unique("convotree_passage", "Passage", "id"),
@@ -60,6 +61,7 @@ async def write(store: Store, batch: Sequence[Claimed], cuts: Sequence[Cut]) -> 
         f"""{marks.held_messages("keywords")}
         WITH c, m, item.result AS cut, [(m)-[:HAS_PASSAGE]->(p) | p] AS existing
         FOREACH (p IN existing | SET p.owner = coalesce(c.user_identifier, ''), p.tags = cut[0])
+        SET m.textless = CASE WHEN size(existing) = 0 AND size(cut[2]) = 0 THEN true END
         WITH * WHERE size(existing) = 0 AND size(cut[2]) > 0
         FOREACH (piece IN cut[2] | {CREATE})
         WITH m WHERE m.skip_embedding IS NULL AND m.blank IS NULL

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from convotree.store import spaces
 from convotree.store.backlog import marked
-from convotree.store.candidates import KEYWORD_HITS
 from convotree.store.marks import StageName
+from convotree.store.passages import KEYWORD_HITS
 from convotree.store.scope import Store
 from convotree.store.selection import SESSION_FILTERS, Selection
 from convotree.store.spaces import Space

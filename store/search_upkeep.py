@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 from convotree.records import Message, MessageStatus, Session
-from convotree.store import jobs, marks, message_lists, passages, pending, spaces
+from convotree.store import jobs, marks, message_lists, passages, pending, spaces, tagged_messages
 from convotree.store.scope import Store
 
-INDEXES = marks.INDEXES | jobs.INDEXES | passages.INDEXES | spaces.INDEXES | message_lists.INDEXES
+INDEXES = {
+    name: statement
+    for module in (marks, jobs, passages, spaces, message_lists, tagged_messages)
+    for name, statement in module.INDEXES.items()
+}
 
 
 async def after_update(transaction: Store, old: Message, new: Message) -> None:

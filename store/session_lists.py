@@ -100,8 +100,7 @@ async def _listing(store: Store, query: SessionQuery) -> _Listing:
 
 async def _few_by_text(store: Store, query: SessionQuery) -> list[str] | None:
     """The sessions that hold some text which every match must, if one such text is rare."""
-    # A value comes after its key, and is the likelier to be rare.
-    needles = query.metadata.fragments()[::-1][:_MOST_NEEDLES] if query.metadata else []
+    needles = query.metadata.needles()[:_MOST_NEEDLES] if query.metadata else []
     if not (needles or query.title_contains):
         return None
     holding = "MATCH (c:Conversation) USING TEXT INDEX c:Conversation(search_text) WHERE"

@@ -38,7 +38,10 @@ TOO_LONG = "\ufffc"
 
 # Upper case folds further than lower: it merges ß with ss, and both Greek sigmas.
 INDEX_TEXT = f"""SET c.search_text = [text IN [
-        coalesce(toUpper(toStringOrNull(c.title)), '') + coalesce(toStringOrNull(c.metadata), '')
+        coalesce(toUpper(toStringOrNull(c.title)), '') + reduce(
+            json = coalesce(toStringOrNull(c.metadata), ''), space IN [' ', '\\t', '\\r', '\\n'] |
+            replace(json, space, '')
+        )
     ] WHERE text <> '' | CASE WHEN size(text) > 8000 THEN '{TOO_LONG}' ELSE text END][0]"""
 """Follows a change to the title or metadata of `c`. They share an index, as each costs a write."""
 

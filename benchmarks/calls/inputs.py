@@ -87,7 +87,7 @@ def _sessions(size: Input) -> Iterator[tuple[dict, list[dict]]]:
             "userId": f"user-{number % (size.sessions // 100)}",
             "metadata": {"plan": "gold" if is_rare else "free", "seats": number % 10},
         }
-        yield heading, [{}, {"metadata": {"vote": "down" if is_rare else "up"}}]
+        yield heading, [{}, {"metadata": {"vote": "down" if is_rare else "up"}, "embed": False}]
 
 
 async def plant_mentions(store: Store, size: Input) -> None:
@@ -112,9 +112,10 @@ async def plant_mentions(store: Store, size: Input) -> None:
 
 
 async def spare_the_workers(store: Store) -> None:
-    """Only the reader's messages stay queued: the models would need hours for the rest."""
+    """Only the reader's messages stay queued, and those with metadata, which ask for no model."""
     await store.database.run(
-        """MATCH (m:Message {tenant: $tenant}) WHERE m.keywords_due IS NOT NULL
+        """MATCH (m:Message {tenant: $tenant})
+        WHERE m.keywords_due IS NOT NULL AND m.metadata IS NULL
             AND NOT EXISTS { (m)<-[:HAS_MESSAGE]-({user_identifier: 'reader'}) }
         CALL (m) { REMOVE m.keywords_due, m.entities_due } IN TRANSACTIONS OF 5000 ROWS""",
         {"tenant": store.tenant},

@@ -30,6 +30,7 @@ def grow(api):
         ("DELETE first", "no link from above"),
         ("CREATE (old)-[:NEXT_MESSAGE]->(head)", "more than one"),
         ("SET head.parent_id = old.id", "parent id"),
+        ("REMOVE head.parent_sequence", "parent sequence"),
         ("SET old.tenant = 'someone else'", "another session"),
         ("CREATE (other)-[:HAS_MESSAGE]->(old)", "another session"),
         ("CREATE (head)-[:NEXT_MESSAGE]->(foreign)", "out of the session"),

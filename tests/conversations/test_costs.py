@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from convotree.store import message_lists, metadata_scans
+from convotree.store import message_lists, metadata_scans, tagged_messages
 from tests.support.hits import database_hits
 
 EVERYTHING = """query($first: Int!) { sessions(first: $first) { totalCount nodes {
@@ -85,6 +85,24 @@ def test_a_page_of_a_long_session_costs_what_a_page_of_a_short_one_does(api, hit
     assert api.damage() == []
 
 
+def test_a_page_of_an_abandoned_branch_costs_the_same_however_long_it_is(api, hits):
+    def costs(name, batches):
+        ids = [message for _ in range(batches) for message in api.add(name, *["x"] * 500)]
+        api.add(name, "a new start", asRoot=True)
+        middle = ids[len(ids) // 2]
+        cursor = api.run("query($id: ID!) { message(id: $id) { cursor } }", id=middle)["cursor"]
+        fields = [
+            f"messages({target}, {page}) {{ nodes {{ content }} }}"
+            for target in (f'throughId: "{ids[0]}"', f'upToId: "{ids[-2]}"')
+            for page in ("last: 50", "first: 50", f'first: 50, after: "{cursor}"')
+        ]
+        fields.append(f'context(maxTokens: 40, upToId: "{ids[-2]}") {{ prompt }}')
+        return [hits(f'{{ session(id: "{name}") {{ {field} }} }}') for field in fields]
+
+    # A context's summary samples 167 of the short one, and 200 of the long.
+    assert costs("long", 6) == pytest.approx(costs("short", 1), rel=0.25)
+
+
 def test_a_page_of_sessions_costs_the_same_as_sessions_and_messages_grow(api, hits):
     def grow(numbers, messages):
         batch = ",".join(["{role: USER}"] * messages)
@@ -112,7 +130,9 @@ def test_a_page_of_sessions_costs_the_same_as_sessions_and_messages_grow(api, hi
     assert costs() == pytest.approx(small, abs=20)
 
 
-def test_a_rare_role_or_metadata_costs_the_same_as_other_messages_grow(api, hits):
+def test_a_rare_role_or_metadata_costs_the_same_as_other_messages_grow(api, hits, monkeypatch):
+    # As during a backlog, when the keyword index cannot help.
+    monkeypatch.setattr(tagged_messages, "_MANY", 1)
     api.add("s", {"role": "TOOL", "metadata": {"vote": "down"}})
     documents = [
         f"{{ messages({test}) {{ totalCount nodes {{ id }} }} }}"
@@ -187,6 +207,23 @@ def test_a_rare_title_or_metadata_costs_the_same_as_sessions_grow(api, hits, ten
     small = costs()
     grow(range(2, 50), "common")
     assert costs() == pytest.approx(small, abs=10)
+
+
+def test_a_rare_pair_of_a_common_key_and_value_costs_the_same_as_sessions_grow(api, hits, tenant):
+    key = tenant.replace("-", "")
+
+    def grow(numbers, metadata):
+        upserts = (
+            f's{n}: upsertSession(id: "s{n}", metadata: {metadata}) {{ id }}' for n in numbers
+        )
+        api.run(f"mutation {{ {' '.join(upserts)} }}")
+
+    document = f"{{ sessions(metadataFilter: {{{key}: 7}}) {{ totalCount nodes {{ id }} }} }}"
+    grow(range(2), f"{{{key}: 7}}")
+    small = hits(document)
+    grow(range(2, 260), f"{{{key}: 1, other: 7}}")
+    assert api.run(document)["totalCount"] == 2
+    assert hits(document) == pytest.approx(small, abs=10)
 
 
 def test_a_users_messages_cost_the_same_as_others_write_on(api, hits, monkeypatch):

@@ -3,7 +3,7 @@
 import pytest
 
 from convotree.operations import sessions
-from convotree.store import message_lists, metadata_scans
+from convotree.store import message_lists, metadata_scans, tagged_messages
 
 LIST = """query($user: String, $roles: [Role!]) {
   messages(userId: $user, roles: $roles, first: 2) { totalCount nodes { content } }
@@ -48,8 +48,14 @@ def walk(api, **arguments):
         after = page["pageInfo"]["endCursor"]
 
 
-@pytest.mark.parametrize(("user", "many"), [(None, 1), ("ada", 1), ("ada", 1000)])
-def test_roles_and_metadata_of_any_length_page_in_one_order(api, monkeypatch, user, many):
+@pytest.mark.parametrize(
+    ("user", "many", "many_tagged"),
+    [(None, 1, 1), ("ada", 1, 1), ("ada", 1000, 1), ("ada", 1, 1000)],
+)
+def test_roles_and_metadata_of_any_length_page_in_one_order(
+    api, monkeypatch, user, many, many_tagged
+):
+    monkeypatch.setattr(tagged_messages, "_MANY", many_tagged)
     monkeypatch.setattr(message_lists, "_MANY_MESSAGES", many)
     monkeypatch.setattr(metadata_scans, "_MOST_ROWS", 3)
     monkeypatch.setattr(metadata_scans, "_CHARACTERS", 100)

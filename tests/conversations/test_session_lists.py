@@ -127,6 +127,24 @@ def test_a_cursor_serves_only_its_own_order(api):
     assert api.error(LIST, after=after, orderBy="UPDATED_AT")[0] == "BAD_INPUT"
 
 
+@pytest.mark.parametrize(
+    ("stored", "wanted"),
+    [
+        ({"a b": " c d "}, {"a b": " c d "}),
+        ({" ": " "}, {" ": " "}),
+        ({"": ""}, {"": ""}),
+        ({'é"': "a\tb"}, {'é"': "a\tb"}),
+        ({"a": {"b c": -3.0}}, {"a.b c": -3}),
+        ({"a.b": False}, {"a.b": False}),
+        ({"a": -0.0}, {"a": 0}),
+        ({"a": 10**20}, {"a": 1e20}),
+    ],
+)
+def test_a_pair_is_found_however_it_is_written(api, stored, wanted):
+    api.run(UPSERT, id="s", metadata=stored)
+    assert ids(api.run(LIST, filter=wanted)) == ["s"]
+
+
 def test_text_is_found_at_any_length_and_after_any_change(api, serve):
     def found(**arguments):
         page = api.run(LIST, **arguments)

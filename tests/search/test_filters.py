@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.hits import database_hits
 from tests.support.keys import keys  # noqa: F401
 from tests.support.searching import GENERATE, MODES, found, indexed, job, say, search, status
 
@@ -145,6 +146,51 @@ def test_the_list_pages_through_ties_newest_first(serve, scope):
     assert listed(api, **between, **scope) == ["3", "1", "0"]
     assert listed(api, roles=["TOOL"], **scope) == listed(api, roles=[], **scope) == []
     assert api.error(LIST, after="nonsense")[0] == "BAD_INPUT"
+
+
+def test_the_list_finds_metadata_that_the_keyword_index_lacks(start, serve, cypher):
+    def kinds(api):
+        page = api.run("{ messages(metadataFilter: {kept: true}) { nodes { metadata } } }")
+        return {node["metadata"]["kind"] for node in page["nodes"]}
+
+    def message(kind, kept=True, **fields):
+        return {"content": "text", "metadata": {"kept": kept, "kind": kind}, **fields}
+
+    with start() as api:
+        _, _, gained, lost, *_ = say(
+            api,
+            "s",
+            message("indexed"),
+            message("blank", content=" "),
+            message("gained", kept=False),
+            message("lost"),
+            message("streaming", role="ASSISTANT", status="STREAMING"),
+        )
+        indexed(api)
+    idle = serve()
+    update = "mutation($id: ID!, $m: JSON) { updateMessage(id: $id, patch: {metadata: $m}) { id } }"
+    idle.run(update, id=gained, m={"kept": True})
+    idle.run(update, id=lost, m={"kept": False})
+    _, given_up = say(idle, "s", message("waiting"), message("given up"))
+    cypher(
+        "MATCH (m:Message {id: $id}) SET m.keywords_due = null, m.keywords_failed_at = 1",
+        id=given_up,
+    )
+    assert kinds(idle) == {"indexed", "blank", "gained", "streaming", "waiting", "given up"}
+
+
+def test_rare_metadata_costs_the_list_the_same_as_other_metadata_grows(remote, serve, driver):
+    idle = serve()
+
+    def cost():
+        indexed(remote)
+        return database_hits(idle, driver, LIST, metadataFilter={"trace": "rare"})
+
+    say(remote, "s", {"content": "x", "metadata": {"trace": "rare"}}, embed=False)
+    small = cost()
+    others = [{"content": "x", "metadata": {"trace": n, "pad": "x" * 300}} for n in range(300)]
+    say(remote, "s", *others, embed=False)
+    assert cost() == pytest.approx(small, abs=10)
 
 
 ABSENT = object()

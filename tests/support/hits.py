@@ -2,7 +2,7 @@ def database_hits(api, driver, document, **variables):
     """Neo4j's count of its work, over all the statements that a query sends."""
 
     def total(plan):
-        return plan["dbHits"] + sum(map(total, plan.get("children", [])))
+        return plan.get("dbHits", 0) + sum(map(total, plan.get("children", [])))
 
     with api.statements() as sent:
         api.run(document, **variables)
