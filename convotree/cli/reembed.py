@@ -27,7 +27,7 @@ async def _reembed(runtime: Runtime) -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from convotree.memory.patience import Polling
+    from convotree.memory.waiting import Polling
     from convotree.operations import background, reembedding
     from convotree.store import jobs
     from convotree.store.jobs import JobState

@@ -5,9 +5,8 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
-from convotree.errors import UnavailableError
-from convotree.memory.patience import renewing, report, retry_delay, wait_for
-from convotree.models.protocols import ModelError, ModelInputError
+from convotree.memory.failures import asked_delay, is_outage, report, retry_delay
+from convotree.memory.waiting import renewing, wait_for
 from convotree.settings.search import SearchSettings
 from convotree.store import jobs
 from convotree.store.database import Database
@@ -87,8 +86,7 @@ class JobRunner:
 
     def _delay_after(self, job: Job, error: Exception) -> float | None:
         """None for a failure that trying again would not cure."""
-        if not isinstance(error, UnavailableError) or isinstance(error, ModelInputError):
+        if not is_outage(error):
             return None
         outages = self._outages[job.id] = self._outages.get(job.id, 0) + 1
-        asked = error.retry_after if isinstance(error, ModelError) else None
-        return asked or retry_delay(self._settings.retry_seconds, outages)
+        return asked_delay(error) or retry_delay(self._settings.retry_seconds, outages)

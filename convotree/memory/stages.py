@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from convotree.errors import UnavailableError
-from convotree.memory.patience import renewing, report, retry_delay, wait_for
-from convotree.models.protocols import ModelError, ModelInputError
+from convotree.memory.failures import asked_delay, is_outage, report, retry_delay
+from convotree.memory.waiting import renewing, wait_for
 from convotree.settings.search import SearchSettings
 from convotree.store import marks
 from convotree.store.database import Database
@@ -62,7 +62,7 @@ async def _isolating_failures(
         if batch:
             await stage.work(store, batch)
     except Exception as error:
-        if isinstance(error, UnavailableError) and not isinstance(error, ModelInputError):
+        if is_outage(error):
             raise
         if len(batch) > 1:
             for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
@@ -120,8 +120,7 @@ class _Worker:
                 # Smaller batches get past one message that the service always fails on.
                 self._batch_size = max(self._batch_size // 2, 1)
                 report(f"Stage {name} is paused", error)
-                asked = error.retry_after if isinstance(error, ModelError) else None
-                await asyncio.sleep(asked or settings.retry_seconds)
+                await asyncio.sleep(asked_delay(error) or settings.retry_seconds)
                 delay = retry_delay(settings.retry_seconds, outages[name])
                 await wait_for(self._wanted, delay - settings.retry_seconds)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from convotree.errors import NotFoundError
 from convotree.memory.indexing import ready_space
-from convotree.memory.patience import Polling
+from convotree.memory.waiting import Polling
 from convotree.operations.jobs import checked_batch_size, start_job, workers
 from convotree.operations.runtime import Caller, Runtime
 from convotree.store import backlog, embedding_gaps, jobs, passages, sessions, spaces

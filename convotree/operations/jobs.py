@@ -5,8 +5,8 @@ from typing import Any
 
 from convotree.errors import BadInputError, NotFoundError
 from convotree.memory.job_runner import JobRunner
-from convotree.memory.patience import Polling
 from convotree.memory.stages import Workers
+from convotree.memory.waiting import Polling
 from convotree.operations.runtime import Caller, Runtime
 from convotree.store import jobs
 from convotree.store.jobs import Job

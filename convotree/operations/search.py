@@ -14,9 +14,9 @@ from convotree.filters import parse_filter
 from convotree.inputs import checked_timestamp, utf8_size
 from convotree.memory import ranking
 from convotree.memory.passages import snippet
-from convotree.memory.patience import Polling
 from convotree.memory.question import Question, possible_speakers, understand
 from convotree.memory.ranking import Ranked
+from convotree.memory.waiting import Polling
 from convotree.models.protocols import ModelError, Reranker, Vector
 from convotree.operations.jobs import workers
 from convotree.operations.query_vectors import QueryVectors, for_model

@@ -12,13 +12,13 @@ from uuid import uuid4
 
 from convotree.errors import BadInputError
 from convotree.memory.digest import Digest
-from convotree.memory.patience import Polling, renewing
 from convotree.memory.summarizers import (
     ChatSummarizer,
     NamedSummarizer,
     RollingSummary,
     SummaryWriter,
 )
+from convotree.memory.waiting import Polling, renewing
 from convotree.operations.jobs import workers
 from convotree.operations.runtime import Caller, Runtime
 from convotree.records import Session, timestamp_of

@@ -1,25 +1,15 @@
-"""What stages and jobs share: waiting for work, keeping a lease, backing off."""
+"""Waiting: for an event, by polling, or with a lease kept."""
 
 import asyncio
-import logging
 import math
 import time
-import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-from convotree.errors import ConvotreeError
-from convotree.store.database import StatementError
 from convotree.store.marks import LEASE_SECONDS
 
-_LONGEST_DELAY_FACTOR = 32
 _SHORTEST_PAUSE_SECONDS = 0.01
 _LONGEST_PAUSE_SECONDS = 0.25
-_log = logging.getLogger("convotree.background")
-
-
-def retry_delay(first_seconds: float, failures: int) -> float:
-    return first_seconds * min(1 << min(failures - 1, 16), _LONGEST_DELAY_FACTOR)
 
 
 async def wait_for(event: asyncio.Event, seconds: float) -> None:
@@ -65,13 +55,3 @@ async def renewing(renew: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
         yield
     finally:
         keeper.cancel()
-
-
-def report(subject: str, error: Exception) -> str:
-    """Log a failure, and describe it without the message text that an exception can quote."""
-    if isinstance(error, ConvotreeError):
-        _log.warning("%s: %s", subject, error)
-        return str(error)
-    kind = error.code if isinstance(error, StatementError) else type(error).__name__
-    _log.error("%s: %s\n%s", subject, kind, "".join(traceback.format_tb(error.__traceback__)))
-    return f"Internal error ({kind})."
