@@ -10,7 +10,7 @@ from convotree.memory.stages import Stage
 from convotree.models.cohere import PREFIX
 from convotree.models.protocols import ModelError
 from convotree.operations import adoption, embeddings, entities, reembedding, search
-from convotree.operations.jobs import JobStep, job_runner, workers
+from convotree.operations.jobs import JobStep
 from convotree.operations.runtime import Caller, Runtime, logger
 from convotree.store import backlog, spaces
 from convotree.store.spaces import Space
@@ -46,7 +46,7 @@ async def running(runtime: Runtime) -> AsyncIterator[None]:
     _announce(runtime, await settle_space(runtime.database, runtime.models))
     if runtime.settings.background:
         runtime.spawn(_prepare(runtime))
-        runtime.spawn(workers(runtime).run(_stages(runtime)))
+        runtime.spawn(runtime.workers.run(_stages(runtime)))
         runtime.spawn(run_jobs(runtime, JOB_STEPS))
     yield
 
@@ -57,7 +57,7 @@ async def run_jobs(runtime: Runtime, steps: Mapping[str, JobStep]) -> None:
     def as_its_starter(step: JobStep) -> Step:
         return lambda store, job: step(runtime.caller(store.tenant, store.user), job)
 
-    await job_runner(runtime).run({kind: as_its_starter(step) for kind, step in steps.items()})
+    await runtime.job_runner.run({kind: as_its_starter(step) for kind, step in steps.items()})
 
 
 async def status(caller: Caller) -> Status:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from convotree.errors import NotFoundError
 from convotree.memory.indexing import ready_space
 from convotree.memory.waiting import Polling
-from convotree.operations.jobs import checked_batch_size, start_job, workers
+from convotree.operations.jobs import checked_batch_size, start_job
 from convotree.operations.runtime import Caller, Runtime
 from convotree.store import backlog, embedding_gaps, jobs, passages, sessions, spaces
 from convotree.store.jobs import Job
@@ -27,8 +27,8 @@ async def embeddings(
         vectors, pending = await passages.first_vectors(store, pending)
         found |= vectors
         if pending:
-            workers(runtime).hurry(*backlog.INDEXING)
-        if not pending or workers(runtime).is_down("embedding"):
+            runtime.workers.hurry(*backlog.INDEXING)
+        if not pending or runtime.workers.is_down("embedding"):
             break
     return [found.get(key) for key in ids]
 
@@ -63,7 +63,7 @@ async def step(caller: Caller, job: Job) -> bool:
         return True
 
     async for _ in Polling(_STEP_SECONDS):
-        workers(caller.runtime).hurry(*backlog.INDEXING)
+        caller.runtime.workers.hurry(*backlog.INDEXING)
         waiting, job.error = await backlog.among(store, progress["batch"])
         if not waiting:
             embedded = await embedding_gaps.count_embedded(store, space, progress["batch"])

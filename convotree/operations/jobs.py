@@ -4,10 +4,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from convotree.errors import BadInputError, NotFoundError
-from convotree.memory.job_runner import JobRunner
-from convotree.memory.stages import Workers
 from convotree.memory.waiting import Polling
-from convotree.operations.runtime import Caller, Runtime
+from convotree.operations.runtime import Caller
 from convotree.store import jobs
 from convotree.store.jobs import Job
 
@@ -18,22 +16,6 @@ After UnavailableError it is called again, with the job as last saved. Other err
 """
 
 _REQUEST_SHARE = 0.9
-
-
-def workers(runtime: Runtime) -> Workers:
-    return runtime.shared(_new_workers)
-
-
-def job_runner(runtime: Runtime) -> JobRunner:
-    return runtime.shared(_new_job_runner)
-
-
-def _new_workers(runtime: Runtime) -> Workers:
-    return Workers(runtime.database, runtime.settings)
-
-
-def _new_job_runner(runtime: Runtime) -> JobRunner:
-    return JobRunner(runtime.database, runtime.settings)
 
 
 def checked_batch_size(caller: Caller, size: int) -> int:
@@ -57,7 +39,7 @@ async def start_job(
     if wait_seconds < 0:
         raise BadInputError("waitSeconds must not be negative.")
     job = await jobs.create(caller.store, kind, total, arguments or {}, session_id, for_user)
-    job_runner(caller.runtime).hurry()
+    caller.runtime.job_runner.hurry()
     seconds = min(wait_seconds, _REQUEST_SHARE * caller.settings.max_request_seconds)
     async for _ in Polling(seconds):
         job = await jobs.by_id(caller.store, job.id) or job
@@ -71,5 +53,5 @@ async def cancel_job(caller: Caller, job_id: str) -> Job:
     job = await jobs.cancel(caller.store, job_id)
     if job is None:
         raise NotFoundError("There is no such job.")
-    job_runner(caller.runtime).announce(caller.store.tenant, job_id)
+    caller.runtime.job_runner.announce(caller.store.tenant, job_id)
     return job

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, cast
 from convotree.errors import ConvotreeError, ForbiddenError, places_of
 from convotree.inputs import checked_id
 from convotree.localdb import provide_database
+from convotree.memory.job_runner import JobRunner
+from convotree.memory.stages import Workers
 from convotree.settings import Settings
 from convotree.store.append_queue import AppendQueue
 from convotree.store.database import Database, StatementError
@@ -40,6 +42,8 @@ class Runtime:
         self.database = database
         self.summarizers = summarizers
         self.appends = AppendQueue(database)
+        self.workers = Workers(database, settings)
+        self.job_runner = JobRunner(database, settings)
         self.listeners: list[Callable[[str, str], None]] = []
         """Called with the tenant and id of each session that this process has changed."""
         self._shared: dict[object, object] = {}

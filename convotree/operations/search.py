@@ -18,7 +18,6 @@ from convotree.memory.question import Question, possible_speakers, understand
 from convotree.memory.ranking import Ranked
 from convotree.memory.waiting import Polling
 from convotree.models.protocols import ModelError, Reranker, Vector
-from convotree.operations.jobs import workers
 from convotree.operations.query_vectors import QueryVectors, for_model
 from convotree.operations.runtime import Caller
 from convotree.records import Branches, Message, Role
@@ -174,15 +173,15 @@ class _Search:
 
     async def _wait_for_indexing(self, names: Sequence[str]) -> Readiness:
         stages = backlog.INDEXING[: 1 if self._request.mode is SearchMode.KEYWORD else None]
-        background, since = workers(self._runtime), None
+        workers, since = self._runtime.workers, None
         async for _ in Polling(self._runtime.settings.index_wait_seconds):
-            awaited = stages[: 1 if background.is_down("embedding") else None]
+            awaited = stages[: 1 if workers.is_down("embedding") else None]
             ready = await readiness.look(
                 self._store, self._selection, stages, awaited, since, names
             )
             since = since or ready.now
             if ready.unindexed:
-                background.hurry(*stages)
+                workers.hurry(*stages)
             if not ready.awaited:
                 break
         return ready

@@ -19,7 +19,6 @@ from convotree.memory.summarizers import (
     SummaryWriter,
 )
 from convotree.memory.waiting import Polling, renewing
-from convotree.operations.jobs import workers
 from convotree.operations.runtime import Caller, Runtime
 from convotree.records import Session, timestamp_of
 from convotree.store import sessions, summaries, transcripts
@@ -137,15 +136,15 @@ async def _key_entities(
     """Gives messages that were only just added a moment to have their entities found."""
     if not draft.with_entities:
         return KeyEntities({})
-    settings, background = caller.settings, workers(caller.runtime)
+    settings, workers = caller.settings, caller.runtime.workers
     is_extracting = settings.background and settings.background_extractor != "none"
     async for _ in Polling(settings.index_wait_seconds if is_extracting else 0):
         found = await summaries.key_entities(caller.store, session, span, draft.summary.id)
         if not is_extracting or not 0 < found.pending <= _SHORT_BACKLOG:
             return found
-        if background.is_down("entities"):
+        if workers.is_down("entities"):
             break
-        background.hurry("entities")
+        workers.hurry("entities")
     # The next call is to wait for them too.
     return found._replace(tally_revision=None)
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from convotree.operations.jobs import job_runner
 from convotree.operations.list_feed import ListFeed, ListReader
 from convotree.operations.runtime import Runtime, log_failure
 from convotree.store import notices, polls
@@ -54,7 +53,7 @@ class Watcher:
         self._queued_reads: dict[Hashable, asyncio.Task[Any]] = {}
         self._reading = asyncio.Semaphore(_READS_AT_ONCE)
         runtime.listeners.append(self._hear)
-        job_runner(runtime).listeners.append(self._wake)
+        runtime.job_runner.listeners.append(self._wake)
 
     def _wake(self, tenant: str, watched_id: str) -> None:
         for watch in self._watches.get((tenant, watched_id), ()):
