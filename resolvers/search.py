@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from convotree.operations.embeddings import embeddings
+from convotree.operations.message_vectors import embeddings
 from convotree.operations.search import Filters, SearchRequest, SearchResult, search_messages
 from convotree.records import Message, timestamp_of
 from convotree.resolvers.connections import Connection, decode_cursor, encode_cursor, whole_number

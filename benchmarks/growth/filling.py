@@ -14,7 +14,8 @@ from benchmarks.growth.mixtures import Mixtures
 from benchmarks.progress import note
 from benchmarks.speed.workload import LONG_SESSION, SESSION_SIZE
 from convotree.inputs import new_message
-from convotree.memory.indexing import cut, embedder_of, ready_space, settle_space
+from convotree.memory.embedding_space import embedder_of, ready_space, settle_space
+from convotree.memory.indexing import cut
 from convotree.models.protocols import Vectors
 from convotree.operations.runtime import Runtime
 from convotree.records import Role

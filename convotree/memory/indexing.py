@@ -5,19 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 
+from convotree.memory.embedding_space import ready_space
 from convotree.memory.passages import calls_text, passage_spans
 from convotree.memory.question import speaker_key
 from convotree.memory.stages import Stage
 from convotree.memory.terms import terms
 from convotree.models.catalog import Models
-from convotree.models.protocols import Embedder, ModelError
 from convotree.records import Message, Role
-from convotree.store import marks, passages, spaces
-from convotree.store.database import Database
+from convotree.store import marks, passages
 from convotree.store.marks import Claimed
 from convotree.store.passages import Cut
 from convotree.store.scope import Store
-from convotree.store.spaces import Space
 from convotree.store.tags import day_tags, metadata_tags, tag
 
 _EXTRA_PASSAGES = 32
@@ -45,32 +43,6 @@ def indexing_stages(models: Models) -> list[Stage]:
         Stage("keywords", 250, _index_keywords, feeds="embedding"),
         Stage("embedding", 96, embed, batch_characters=24_000),
     ]
-
-
-async def ready_space(database: Database, models: Models) -> tuple[Space, Embedder]:
-    """The database's model, loaded, with its index ready."""
-    space = await spaces.current(database) or await settle_space(database, models)
-    embedder = await embedder_of(space, models)
-    if space.dimensions is None:
-        space = await spaces.open_index(database, space, await embedder.dimensions())
-        await spaces.drop_older_indexes(database, space)
-    return space, embedder
-
-
-async def settle_space(database: Database, models: Models) -> Space:
-    """The database's own record wins over the settings, from its first vector on."""
-    return await spaces.settle(database, models.preferred_embedding_model, models.asked_dimensions)
-
-
-async def embedder_of(space: Space, models: Models) -> Embedder:
-    embedder = models.embedder(space.model, space.dimensions)
-    width = await embedder.dimensions()
-    if space.dimensions not in (None, width):
-        raise ModelError(
-            f"{space.model} now gives vectors of {width} numbers, and the database holds vectors "
-            f"of {space.dimensions}. Run `convotree reembed`."
-        )
-    return embedder
 
 
 async def _index_keywords(store: Store, batch: Sequence[Claimed]) -> None:

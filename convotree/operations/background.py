@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from convotree.memory.indexing import indexing_stages, ready_space, settle_space
+from convotree.memory.embedding_space import ready_space, settle_space
+from convotree.memory.indexing import indexing_stages
 from convotree.memory.job_runner import Step
 from convotree.memory.stages import Stage
 from convotree.models.cohere import PREFIX

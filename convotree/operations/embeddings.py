@@ -1,13 +1,11 @@
-"""Reading a message's vector, and the job that makes the missing ones."""
-
-from collections.abc import Sequence
+"""The job that embeds the messages that lack a vector."""
 
 from convotree.errors import NotFoundError
-from convotree.memory.indexing import ready_space
+from convotree.memory.embedding_space import ready_space
 from convotree.memory.waiting import Polling
 from convotree.operations.jobs import checked_batch_size, start_job
-from convotree.operations.runtime import Caller, Runtime
-from convotree.store import backlog, embedding_gaps, jobs, passages, sessions, spaces
+from convotree.operations.runtime import Caller
+from convotree.store import backlog, embedding_gaps, jobs, sessions, spaces
 from convotree.store.jobs import Job
 from convotree.store.scope import Store
 from convotree.store.selection import Selection
@@ -15,22 +13,6 @@ from convotree.store.spaces import Space
 
 KIND = "embedding"
 _STEP_SECONDS = 1
-
-
-async def embeddings(
-    store: Store, ids: Sequence[str], runtime: Runtime
-) -> list[list[float] | None]:
-    """Gives those that are being embedded a little time."""
-    found: dict[str, list[float]] = {}
-    pending = ids
-    async for _ in Polling(runtime.settings.index_wait_seconds):
-        vectors, pending = await passages.first_vectors(store, pending)
-        found |= vectors
-        if pending:
-            runtime.workers.hurry(*backlog.INDEXING)
-        if not pending or runtime.workers.is_down("embedding"):
-            break
-    return [found.get(key) for key in ids]
 
 
 async def generate_embeddings(

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from convotree.memory.indexing import embedder_of, ready_space
+from convotree.memory.embedding_space import embedder_of, ready_space
 from convotree.models.protocols import ModelError, Vector
 from convotree.operations.runtime import Runtime
 from convotree.store.spaces import Space

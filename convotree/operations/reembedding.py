@@ -10,7 +10,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from convotree.errors import ConflictError
-from convotree.memory.indexing import embedder_of, settle_space
+from convotree.memory.embedding_space import embedder_of, settle_space
 from convotree.models.protocols import Embedder, ModelInputError, Vector
 from convotree.operations.jobs import start_job
 from convotree.operations.runtime import Caller
