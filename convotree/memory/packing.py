@@ -52,7 +52,7 @@ class Packing:
     turns: Sequence[Turn]
     quotes: list[Quote]
     summary_tokens: int
-    """The room for a summary's text. None is needed, or none fits, if this is 0."""
+    """The room for a summary's text: 0 if no summary is needed, or none fits."""
 
     @property
     def messages(self) -> list[Message]:

@@ -15,20 +15,30 @@ from convotree.memory.question import Question
 from convotree.memory.terms import terms
 from convotree.store.candidates import Candidate
 
+# Shares of another turn's match, which are added to a turn's own.
+_QUESTION_BEFORE_SHARE = 0.5
+_STATEMENT_BEFORE_SHARE = 0.15
+_TWO_BEFORE_SHARE = 0.3
+_REPLY_SHARE = 0.3
+_SESSION_SHARE = 0.35
 
-@dataclass(frozen=True, slots=True)
-class Weights:
-    """The first five are shares of another turn's match. The rest scale the sum."""
+# These scale that sum.
+_NAMED_SPEAKER_BONUS = 0.75
+_NAMED_PERIOD_BONUS = 3
+_TELLS_WHEN_BONUS = 0.5
+_LENGTH_EXPONENT = 0.2
 
-    question_before: float = 0.5
-    statement_before: float = 0.15
-    two_before: float = 0.3
-    reply: float = 0.3
-    session: float = 0.35
-    named_speaker: float = 0.75
-    named_period: float = 3
-    tells_when: float = 0.5
-    length_exponent: float = 0.2
+_BM25_SATURATION = 1.2
+_BM25_LENGTH_SHARE = 0.75
+_FULL_LENGTH = 100
+_BANDS = (0, 0.8, 0.9, 1)
+_LEADER_MARGIN = 1.05
+_TIME_TERMS = frozenset(
+    terms(
+        "yesterday today tonight tomorrow ago last next recently week weekend month year"
+        " monday tuesday wednesday thursday friday saturday sunday"
+    )
+)
 
 
 @dataclass(slots=True)
@@ -48,20 +58,6 @@ class _Turn(NamedTuple):
     match: float
 
 
-WEIGHTS = Weights()
-_BM25_SATURATION = 1.2
-_BM25_LENGTH_SHARE = 0.75
-_FULL_LENGTH = 100
-_BANDS = (0, 0.8, 0.9, 1)
-_LEADER_MARGIN = 1.05
-_TIME_TERMS = frozenset(
-    terms(
-        "yesterday today tonight tomorrow ago last next recently week weekend month year"
-        " monday tuesday wednesday thursday friday saturday sunday"
-    )
-)
-
-
 def by_similarity(passages: Sequence[Candidate]) -> list[Ranked]:
     best: dict[str, Ranked] = {}
     for passage in sorted(passages, key=lambda passage: -(passage.similarity or 0)):
@@ -71,7 +67,7 @@ def by_similarity(passages: Sequence[Candidate]) -> list[Ranked]:
 
 
 def rank(
-    question: Question, passages: Sequence[Candidate], weights: Weights = WEIGHTS
+    question: Question, passages: Sequence[Candidate]
 ) -> tuple[list[Ranked], dict[str, float]]:
     """One entry a message, best first, and how telling each of the query's terms proved.
 
@@ -95,10 +91,10 @@ def rank(
     if not turns:
         return [], {}
 
-    named = {key: _named(question, turn.passage, weights) for key, turn in turns.items()}
+    named = {key: _named(question, turn.passage) for key, turn in turns.items()}
     merits = {
-        key: match * named[key] * _substance(question, turns[key].terms, weights)
-        for key, match in _with_context(turns, weights).items()
+        key: match * named[key] * _substance(question, turns[key].terms)
+        for key, match in _with_context(turns).items()
     }
     # Context is a guess about the answer. It must not bury the turn that matches best by itself.
     leader = max(turns, key=lambda key: (turns[key].exactness, turns[key].match * named[key]))
@@ -157,7 +153,7 @@ def _exactness(question: Question, held: str) -> int:
     return int(bool(has_codes or (question.core and f" {question.core} " in held)))
 
 
-def _with_context(turns: Mapping[str, _Turn], weights: Weights) -> dict[str, float]:
+def _with_context(turns: Mapping[str, _Turn]) -> dict[str, float]:
     session_best: defaultdict[str, float] = defaultdict(float)
     reply_best: defaultdict[str | None, float] = defaultdict(float)
     for passage, _, _, match in turns.values():
@@ -165,26 +161,26 @@ def _with_context(turns: Mapping[str, _Turn], weights: Weights) -> dict[str, flo
         reply_best[passage.parent_id] = max(match, reply_best[passage.parent_id])
     scores = {}
     for key, (passage, _, _, match) in turns.items():
-        score = match + weights.reply * reply_best[key]
-        score += weights.session * session_best[passage.conversation_id]
+        score = match + _REPLY_SHARE * reply_best[key]
+        score += _SESSION_SHARE * session_best[passage.conversation_id]
         if parent := turns.get(passage.parent_id or ""):
             asks = "?" in parent.passage.text or "\uff1f" in parent.passage.text
-            score += parent.match * (weights.question_before if asks else weights.statement_before)
+            score += parent.match * (_QUESTION_BEFORE_SHARE if asks else _STATEMENT_BEFORE_SHARE)
             if grandparent := turns.get(parent.passage.parent_id or ""):
-                score += weights.two_before * grandparent.match
+                score += _TWO_BEFORE_SHARE * grandparent.match
         scores[key] = score
     return scores
 
 
-def _named(question: Question, turn: Candidate, weights: Weights) -> float:
+def _named(question: Question, turn: Candidate) -> float:
     """How much more a turn counts for having the speaker or the date that was asked for."""
     closeness = question.period.closeness(turn.day) if question.period else 0
     is_speaker = turn.speaker in question.speakers
-    return (1 + weights.named_speaker * is_speaker) * (1 + weights.named_period * closeness)
+    return (1 + _NAMED_SPEAKER_BONUS * is_speaker) * (1 + _NAMED_PERIOD_BONUS * closeness)
 
 
-def _substance(question: Question, held: list[str], weights: Weights) -> float:
+def _substance(question: Question, held: list[str]) -> float:
     """How likely a turn is to hold an answer at all: "Great, thanks!" seldom does."""
     tells_when = question.asks_when and not _TIME_TERMS.isdisjoint(held)
-    length = math.pow(1 + min(len(held), _FULL_LENGTH), weights.length_exponent)
-    return length * (1 + weights.tells_when * tells_when)
+    length = math.pow(1 + min(len(held), _FULL_LENGTH), _LENGTH_EXPONENT)
+    return length * (1 + _TELLS_WHEN_BONUS * tells_when)

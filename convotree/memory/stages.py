@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Protocol
 
 from convotree.errors import UnavailableError
 from convotree.memory.failures import asked_delay, is_outage, report, retry_delay
@@ -13,9 +14,10 @@ from convotree.memory.waiting import renewing, wait_for
 from convotree.settings.search import SearchSettings
 from convotree.store import marks
 from convotree.store.database import Database
-from convotree.store.marks import Claimed, StageName, Waiting
+from convotree.store.marks import Claimed, StageName
 from convotree.store.scope import Store
 
+_BATCH_CHARACTERS = 200_000
 _BURST_MESSAGES = 100
 _BURST_MS = 1000
 _REST_PER_WORK = 19
@@ -30,9 +32,20 @@ class Stage:
     name: StageName
     batch_size: int
     work: Callable[[Store, Sequence[Claimed]], Awaitable[None]]
-    batch_characters: int = 200_000
+    batch_characters: int = _BATCH_CHARACTERS
     feeds: StageName | None = None
     """The stage that this one queues messages for."""
+
+
+class _Measured(Protocol):
+    @property
+    def length(self) -> int: ...
+
+
+def within_size[T: _Measured](messages: list[T], characters: int = _BATCH_CHARACTERS) -> list[T]:
+    """As many of the first as fit in one batch, and at least one."""
+    totals = accumulate(message.length for message in messages)
+    return messages[: sum(total <= characters for total in totals) or 1]
 
 
 async def run_batch(
@@ -144,7 +157,7 @@ class _Worker:
         if not waiting:
             return False
         self._note_backlog(len(waiting) == stage.batch_size)
-        batch = await marks.claim(store, stage.name, self._within_size(waiting))
+        batch = await marks.claim(store, stage.name, within_size(waiting, stage.batch_characters))
         await run_batch(store, stage, batch, workers.settings)
         workers.outages[stage.name] = 0
         self._batch_size = min(2 * self._batch_size, stage.batch_size)
@@ -175,7 +188,3 @@ class _Worker:
 
     def _rest(self, worked_seconds: float) -> float:
         return min(_REST_PER_WORK * worked_seconds, _LONGEST_REST_SECONDS)
-
-    def _within_size(self, waiting: list[Waiting]) -> list[Waiting]:
-        totals = accumulate(message.length for message in waiting)
-        return waiting[: sum(total <= self._stage.batch_characters for total in totals) or 1]

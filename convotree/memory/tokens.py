@@ -6,7 +6,7 @@ import re
 _ASCII_PIECE = re.compile(
     r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[0-9]{1,3}|\s{2,16}|\n|[!-/:-@\[-`{-~]{1,2}"
 )
-_SHORTEST_PIECES = re.compile(r"[\x80-\u07ff]{1,2}|[\u0800-\U0010ffff]")
+_NON_ASCII_PIECE = re.compile(r"[\x80-\u07ff]{1,2}|[\u0800-\U0010ffff]")
 _ENCODED = re.compile(r"\b[A-Za-z0-9+/]{60,}")
 _CHARACTERS_PER_TOKEN = 4
 _SAMPLE_CHARACTERS = 200_000
@@ -21,7 +21,7 @@ def estimate_tokens(text: str) -> int:
     # Base64 looks like short words, but no tokenizer has learned them.
     pieces += sum(len(run) // 5 for run in _ENCODED.findall(text) if not run.islower())
     if not text.isascii():
-        pieces += _SHORTEST_PIECES.subn("", text)[1]
+        pieces += _NON_ASCII_PIECE.subn("", text)[1]
     return max(pieces, -(-len(text) // _CHARACTERS_PER_TOKEN))
 
 

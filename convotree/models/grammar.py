@@ -33,7 +33,9 @@ _NICENESS = 5
 
 def findings_of(doc: Doc) -> Findings:
     spans = [
-        _without_order(span) for span in doc.ents if span.label_ in ENTITY_TYPES and _is_named(span)
+        _without_imperative(span)
+        for span in doc.ents
+        if span.label_ in ENTITY_TYPES and _is_named(span)
     ]
     found = {span.text: Name(span.text, _type_of(span), _is_guess(span)) for span in spans}
     for span in list(_other_proper_nouns(doc)):
@@ -51,10 +53,10 @@ def findings_of(doc: Doc) -> Findings:
     return Findings(list(found.values()), claims)
 
 
-def _without_order(span: Span) -> Span:
+def _without_imperative(span: Span) -> Span:
     """The recognizer takes all of "Call Acme Corp" for the name."""
-    is_order = len(span) > 1 and span[0].is_sent_start and span[0].tag_ == "VB"
-    return Span(span.doc, span.start + 1, span.end, span.label) if is_order else span
+    is_imperative = len(span) > 1 and span[0].is_sent_start and span[0].tag_ == "VB"
+    return Span(span.doc, span.start + 1, span.end, span.label) if is_imperative else span
 
 
 def _is_named(span: Span) -> bool:

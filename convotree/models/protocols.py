@@ -42,7 +42,7 @@ class Embedder(Protocol):
 
 class Reranker(Protocol):
     async def rerank(self, query: str, documents: Sequence[str]) -> list[float]:
-        """A relevance from 0 to 1 for each document, in the order given. None may be blank."""
+        """A relevance from 0 to 1 for each document, in the order given. No blank documents."""
 
 
 class Chat(Protocol):

@@ -44,7 +44,7 @@ class Status:
 
 @asynccontextmanager
 async def running(runtime: Runtime) -> AsyncIterator[None]:
-    _announce(runtime, await settle_space(runtime.database, runtime.models))
+    _log_model(runtime, await settle_space(runtime.database, runtime.models))
     if runtime.settings.background:
         runtime.spawn(_prepare(runtime))
         runtime.spawn(runtime.workers.run(_stages(runtime)))
@@ -75,7 +75,7 @@ async def status(caller: Caller) -> Status:
     )
 
 
-def _announce(runtime: Runtime, space: Space) -> None:
+def _log_model(runtime: Runtime, space: Space) -> None:
     models = runtime.models
     if space.model.startswith(PREFIX):
         name = space.model.removeprefix(PREFIX)

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 
 from convotree.errors import ConflictError, NotFoundError
 from convotree.memory import resolution
 from convotree.memory.extraction import Extracted, extract
-from convotree.memory.stages import Stage, run_batch
+from convotree.memory.stages import Stage, run_batch, within_size
 from convotree.models.findings import Extractor
 from convotree.models.parser import SpacyExtractor
 from convotree.models.prompted import PromptedExtractor
@@ -25,7 +24,6 @@ from convotree.store.scope import Store
 KIND = "extraction"
 
 _BACKGROUND_BATCH = 50
-_BATCH_CHARACTERS = 200_000
 
 
 def background_stage(runtime: Runtime) -> Stage:
@@ -85,8 +83,7 @@ async def step(caller: Caller, job: Job) -> bool:
             raise ModelInputError(f"{failures} of the messages failed. {job.progress['reason']}")
         job.total = job.processed
         return True
-    sizes = accumulate(row.length for row in rows)
-    rows = rows[: sum(size <= _BATCH_CHARACTERS for size in sizes) or 1]
+    rows = within_size(rows)
 
     async def work(store: Store, batch: Sequence[Claimed]) -> None:
         found = await _find(caller.runtime, extractor, batch)

@@ -156,9 +156,8 @@ class _Search:
             await self._add_similarities(ranked)
             ranked = [hit for hit in ranked if (hit.similarity or 0) >= request.min_score]
         if request.rerank and self._runtime.models.reranker:
-            await _rerank(
-                self._runtime.models.reranker, request.query, ranked := ranked[: self._wanted]
-            )
+            ranked = ranked[: self._wanted]
+            await _rerank(self._runtime.models.reranker, request.query, ranked)
         ranked = ranked[: request.limit]
         found, _ = await asyncio.gather(
             messages.by_id(self._store, [hit.passage.message_id for hit in ranked]),
