@@ -9,7 +9,7 @@ from convotree.operations.entities import KIND
 from convotree.resolvers import entities
 from convotree.schema.basics import MessageRef
 from convotree.schema.fields import Argument, attribute, computed, field
-from convotree.schema.jobs import Job, counter
+from convotree.schema.jobs import WAIT_SECONDS, Job, counter
 
 _EntityRef = Annotated["Entity", strawberry.lazy("convotree.schema.entity")]
 
@@ -69,3 +69,57 @@ class ExtractionJob(Job):
     @classmethod
     def is_type_of(cls, job: Any, _: object) -> bool:
         return bool(job.kind == KIND)
+
+
+@strawberry.type
+class MessageEntityFields:
+    entities = field(
+        entities.of_message, list[Entity], "Those that it names, in order of appearance."
+    )
+
+
+@strawberry.type
+class SessionEntityFields:
+    entities = field(
+        entities.of_session,
+        list[Entity],
+        "Those that its messages name most, on all branches.",
+        first=Argument(int, "How many at most.", 10),
+    )
+
+
+@strawberry.type
+class EntityQuery:
+    entity = field(entities.entity, Entity | None, "One entity.", id=Argument(ID, "Its id."))
+    entities = field(
+        entities.most_mentioned,
+        list[Entity],
+        "Entities, by how many messages name them.",
+        session_id=Argument(ID | None, "Only those named in this session, ranked within it."),
+        user_id=Argument(str | None, "Only this owner's."),
+        prefix=Argument(str | None, "The start of a name or an alias, in any letter case."),
+        type=Argument(str | None, "Only those of this type."),
+        first=Argument(int, "How many at most.", 50),
+    )
+
+
+@strawberry.type
+class EntityMutation:
+    extract_entities = field(
+        entities.extract,
+        ExtractionJob,
+        "Start a job that finds entities on all of a session's branches: with Cohere if there is a "
+        "key for it, and otherwise with spaCy. Its results replace a message's earlier ones.",
+        session_id=Argument(ID, "The session's id."),
+        batch_size=Argument(int, "How many messages make one step of its progress.", 50),
+        skip_existing=Argument(
+            bool, "Pass over messages that were read before, even if they named nothing.", True
+        ),
+        extract_relations=Argument(bool, "False leaves the relations as they are.", True),
+        user_id=Argument(
+            str | None,
+            "The user whose entities these are, for a session without an owner. If it has one, "
+            "naming another is a CONFLICT.",
+        ),
+        wait_seconds=WAIT_SECONDS,
+    )

@@ -7,8 +7,9 @@ from convotree.records import MessageStatus, Role
 from convotree.resolvers import connections, message_pages, messages
 from convotree.schema.basics import JSON, DateTime, MessageRef, SessionRef
 from convotree.schema.connection import ConnectionFields
+from convotree.schema.context import MessageContextFields
+from convotree.schema.entity import MessageEntityFields
 from convotree.schema.fields import Argument, attribute, computed, field
-from convotree.schema.memory import MessageMemoryFields
 from convotree.schema.search import MessageSearchFields
 
 
@@ -27,7 +28,7 @@ class ToolCall:
 
 
 @strawberry.type(description="One turn of a conversation: a node in its session's tree.")
-class Message(MessageSearchFields, MessageMemoryFields):
+class Message(MessageSearchFields, MessageContextFields, MessageEntityFields):
     id: ID = attribute("A UUID, made by the server.")
     external_id: str | None = attribute("The id that the caller gave it.")
     session_id: ID = attribute("The id of its session.")

@@ -5,17 +5,19 @@ from strawberry.schema.config import StrawberryConfig
 
 from convotree.schema import live
 from convotree.schema.basics import SCALARS
+from convotree.schema.entity import EntityMutation, EntityQuery
 from convotree.schema.erasure import ErasureMutation
 from convotree.schema.fields import bind
-from convotree.schema.memory import MemoryMutation, MemoryQuery
+from convotree.schema.jobs import JobMutation, JobQuery
 from convotree.schema.migration import MigrationMutation
 from convotree.schema.mutations import ConversationMutation
 from convotree.schema.queries import ConversationQuery
-from convotree.schema.search import SearchMutation, SearchQuery
+from convotree.schema.search import SearchQuery
+from convotree.schema.summary import SummaryMutation, SummaryQuery
 
 
 @strawberry.type(description="Reads. What does not exist, or is another tenant's, is null.")
-class Query(MemoryQuery, SearchQuery, ConversationQuery):
+class Query(SummaryQuery, EntityQuery, JobQuery, SearchQuery, ConversationQuery):
     pass
 
 
@@ -23,7 +25,12 @@ class Query(MemoryQuery, SearchQuery, ConversationQuery):
     description="Writes. Changing what does not exist is NOT_FOUND; deleting it is not."
 )
 class Mutation(
-    ErasureMutation, MigrationMutation, MemoryMutation, SearchMutation, ConversationMutation
+    ErasureMutation,
+    MigrationMutation,
+    SummaryMutation,
+    EntityMutation,
+    JobMutation,
+    ConversationMutation,
 ):
     pass
 

@@ -10,7 +10,6 @@ from convotree.records import Branches, Role
 from convotree.resolvers import search
 from convotree.schema.basics import JSON, DateTime, MessageConnectionRef, MessageRef, describe_enum
 from convotree.schema.fields import Argument, attribute, field
-from convotree.schema.jobs import JobMutation, JobQuery
 
 describe_enum(
     SearchMode,
@@ -62,7 +61,7 @@ class MessageSearchFields:
 
 
 @strawberry.type
-class SearchQuery(JobQuery):
+class SearchQuery:
     search_messages = field(
         search.search,
         SearchResult,
@@ -88,8 +87,3 @@ class SearchQuery(JobQuery):
         first=Argument(int, "How many at most.", 50),
         after=Argument(str | None, "Start after this cursor of an edge or a page of this list."),
     )
-
-
-@strawberry.type
-class SearchMutation(JobMutation):
-    pass

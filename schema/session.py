@@ -7,14 +7,16 @@ from convotree.records import Branches
 from convotree.resolvers import connections, message_pages, sessions
 from convotree.schema.basics import JSON, DateTime
 from convotree.schema.connection import ConnectionFields
+from convotree.schema.context import SessionContextFields
+from convotree.schema.entity import SessionEntityFields
 from convotree.schema.fields import Argument, attribute, field
 from convotree.schema.live import SessionLiveFields
-from convotree.schema.memory import SessionMemoryFields
 from convotree.schema.message import Message, MessageConnection
+from convotree.schema.summary import SessionSummaryFields
 
 
 @strawberry.type(description="A conversation: a tree of messages, with one branch active.")
-class Session(SessionMemoryFields, SessionLiveFields):
+class Session(SessionSummaryFields, SessionEntityFields, SessionContextFields, SessionLiveFields):
     id: ID = attribute("The id that the caller chose. A tenant has one session of each id.")
     title: str | None = attribute("A name for people to read.")
     user_id: str | None = attribute("Its owner.")
