@@ -11,8 +11,7 @@ from pydantic import TypeAdapter
 
 from convotree.memory.tokens import estimate_tokens
 from convotree.operations import contexts
-from tests.support.api import eventually
-from tests.support.cohere_double import CohereDouble
+from tests.support.searching import indexed
 
 FIELDS = """{
   messages { id role content toolCalls { id } toolCallId tokenCount } summary prompt tokenCount
@@ -233,20 +232,19 @@ def test_what_does_not_fit_is_summarized_on_any_branch(api):
     assert api.error(CONTEXT, upTo=api.add("other", "Hi")[0])[0] == "NOT_FOUND"
 
 
-def test_a_models_stored_summary_is_used_but_no_model_is_called(serve):
-    with CohereDouble() as cohere:
-        api = serve(**cohere.settings)
-        early = api.add("s", *filler(40))
-        cohere.reply("They talked about the weather.")
-        api.run('{ conversationSummary(sessionId: "s") { id } }')
-        api.add("s", "The invoice total is wrong.", *filler(40))
+def test_a_models_stored_summary_is_used_but_no_model_is_called(serve, cohere):
+    api = serve(**cohere.settings)
+    early = api.add("s", *filler(40))
+    cohere.reply("They talked about the weather.")
+    api.run('{ conversationSummary(sessionId: "s") { id } }')
+    api.add("s", "The invoice total is wrong.", *filler(40))
 
-        summary = context(api, tokens=300)["summary"]
-        before_its_end = context(api, tokens=300, upTo=early[-2])["summary"]
+    summary = context(api, tokens=300)["summary"]
+    before_its_end = context(api, tokens=300, upTo=early[-2])["summary"]
 
-        assert summary.startswith("They talked about the weather.\nUser: The invoice total")
-        assert "They talked" not in before_its_end
-        assert len(cohere.requests["chat"]) == 1
+    assert summary.startswith("They talked about the weather.\nUser: The invoice total")
+    assert "They talked" not in before_its_end
+    assert len(cohere.requests["chat"]) == 1
 
 
 def test_a_long_session_is_not_read_whole(api):
@@ -326,16 +324,11 @@ def test_base64_counts_for_more_than_its_length_suggests():
     assert 2800 < estimate_tokens(b64encode(Random(0).randbytes(3000)).decode()) < 3400
 
 
-def test_recall_does_not_wait_for_coheres_embeddings(wiped, serve):
-    with CohereDouble() as cohere:
-        api = serve(background=True, background_extractor="none", **cohere.settings)
-        api.add("s", "My locker code is 4417.", *filler(60))
-        indexed(api)
-        cohere.requests.clear()
+def test_recall_does_not_wait_for_coheres_embeddings(wiped, serve, cohere):
+    api = serve(background=True, background_extractor="none", **cohere.settings)
+    api.add("s", "My locker code is 4417.", *filler(60))
+    indexed(api)
+    cohere.requests.clear()
 
-        assert "My locker code is 4417." in recalled(api, query="locker code")[0]
-        assert not cohere.requests
-
-
-def indexed(api):
-    eventually(lambda: api.run("{ status { pendingIndexing } }") == {"pendingIndexing": 0})
+    assert "My locker code is 4417." in recalled(api, query="locker code")[0]
+    assert not cohere.requests

@@ -7,7 +7,6 @@ import pytest
 
 from convotree.memory.tokens import estimate_tokens
 from tests.support.api import eventually
-from tests.support.cohere_double import CohereDouble
 
 FIELDS = """{
   id sessionId summary messageCount timeRange { start end } keyEntities keyTopics
@@ -58,12 +57,6 @@ def recorder():
     recorder = Recorder()
     yield recorder
     recorder.free.set()
-
-
-@pytest.fixture
-def cohere():
-    with CohereDouble() as double:
-        yield double
 
 
 def test_built_in_summary_says_what_was_discussed_in_the_conversations_words(api):

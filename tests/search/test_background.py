@@ -248,17 +248,3 @@ def test_a_backlog_that_outlasts_the_wait_is_counted(serve):
         for scope in ({}, {"userId": "ada"}, {"sessionId": "ours"}, {"sessionId": "none"})
     ]
     assert counts == [2103, 3, 3, 0]
-
-
-def test_reranking_works_over_local_vectors(cohere, start):
-    with start(**cohere.settings, embedding_model="Xenova/all-MiniLM-L6-v2") as api:
-        say(api, "s", "apple pie with a lot of cream on top", "apple juice", "apple", " ")
-        hits = search(api, "apple pie", rerank=True, limit=2)["hits"]
-        assert [(hit["snippet"], hit["score"]) for hit in hits] == [
-            ("apple", 1),
-            ("apple juice", 0.5),
-        ]
-        assert found(api, "apple", rerank=True, sessionId="none") == []
-        cohere.fail("rerank", 402)
-        assert api.error(SEARCH, query="apple", rerank=True)[0] == "UNAVAILABLE"
-    assert cohere.requests["embed"] == []

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.keys import keys  # noqa: F401
 from tests.support.searching import GENERATE, MODES, found, indexed, job, say, search, status
 
 # More than a search ever takes from an index at once. The variable runs the test at full size.
@@ -107,7 +106,7 @@ def test_a_cleared_session_is_hidden_before_its_passages_are_deleted(remote, cyp
     assert cypher("MATCH (p:Passage) RETURN count(p)") == [[2]]
 
 
-def test_a_credential_for_one_user_sees_only_their_messages_and_jobs(remote, keys):  # noqa: F811
+def test_a_credential_for_one_user_sees_only_their_messages_and_jobs(remote, keys):
     ada, grace = (keys.client(remote, user=name) for name in ("ada", "grace"))
     say(ada, "a", "apple of Ada")
     say(grace, "g", "apple of Grace", embed=False)

@@ -140,6 +140,20 @@ def test_the_similarity_of_a_hit_by_words_alone_is_read_only_if_selected(api):
     assert 0 < hit["similarity"] < 1
 
 
+def test_reranking_works_over_local_vectors(cohere, start):
+    with start(**cohere.settings, embedding_model="Xenova/all-MiniLM-L6-v2") as api:
+        say(api, "s", "apple pie with a lot of cream on top", "apple juice", "apple", " ")
+        hits = search(api, "apple pie", rerank=True, limit=2)["hits"]
+        assert [(hit["snippet"], hit["score"]) for hit in hits] == [
+            ("apple", 1),
+            ("apple juice", 0.5),
+        ]
+        assert found(api, "apple", rerank=True, sessionId="none") == []
+        cohere.fail("rerank", 402)
+        assert api.error(SEARCH, query="apple", rerank=True)[0] == "UNAVAILABLE"
+    assert cohere.requests["embed"] == []
+
+
 def test_the_index_follows_edits_streams_deletes_and_owners(api, cypher):
     [edited, deleted, streamed] = say(
         api, "s", "a red apple", "a green pear", {"content": "a ripe", "status": "STREAMING"}
