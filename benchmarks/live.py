@@ -12,7 +12,7 @@ import random
 import resource
 import statistics
 import tempfile
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AsyncExitStack
 from pathlib import Path
 from time import perf_counter
 from uuid import uuid4
@@ -21,8 +21,8 @@ import orjson
 import psutil
 from websockets.asyncio.client import ClientConnection, connect
 
-from benchmarks.speed.convotree_side import COMMAND
-from benchmarks.speed.graphql_side import GraphQLSide, environment, graphql_server
+from benchmarks.serving import without_workers
+from benchmarks.speed.graphql_side import GraphQLSide
 
 CHANGES = """subscription($id: ID!) {
   sessionChanges(sessionId: $id) { version messages { id parentId role content } }
@@ -33,15 +33,6 @@ ADD = """mutation($id: ID!, $text: String) {
 }"""
 WARM_UP = 20
 IDLE_SECONDS = 10
-
-
-def server(folder: Path) -> AbstractAsyncContextManager[GraphQLSide]:
-    variables = environment(
-        CONVOTREE_DATA_DIR=str(folder),
-        CONVOTREE_DEFAULT_TENANT="live-benchmark",
-        CONVOTREE_BACKGROUND="false",
-    )
-    return graphql_server([*COMMAND, "serve", "--port"], folder, variables, {})
 
 
 async def subscribe(
@@ -132,7 +123,7 @@ async def slow_reader(near: GraphQLSide, far: GraphQLSide, changes: int) -> None
 
 
 async def measure(folder: Path, changes: int, subscribers: int) -> None:
-    async with server(folder) as near, server(folder) as far:
+    async with without_workers(folder) as near, without_workers(folder) as far:
         await each_delay(near, far, changes)
         await slow_reader(near, far, changes)
         await idle(near, far, subscribers, changes // 4)

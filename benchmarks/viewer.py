@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from playwright.async_api import Page, async_playwright
 
-from benchmarks.live import server
+from benchmarks.serving import without_workers
 from benchmarks.speed.graphql_side import GraphQLSide
 from tests.support.browser import QUIET, installed_chromium
 
@@ -69,7 +69,7 @@ async def look(page: Page, url: str) -> None:
 
 
 async def measure(folder: Path, size: int) -> None:
-    async with server(folder) as side, async_playwright() as playwright:
+    async with without_workers(folder) as side, async_playwright() as playwright:
         session = str(uuid4())
         await plant(side, session, size)
         browser = await playwright.chromium.launch(executable_path=installed_chromium(), args=QUIET)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.memory import context, entities, summaries
-from benchmarks.search.serving import serving
+from benchmarks.serving import serving
 
 EVALUATIONS = {
     "rouge": (summaries.rouge, "DialogSum's dev.jsonl"),

@@ -3,8 +3,8 @@
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.search.quality import locomo
-from benchmarks.search.serving import store_once, until_indexed
+from benchmarks.histories import locomo
+from benchmarks.serving import add, until_indexed
 from benchmarks.speed.graphql_side import GraphQLSide
 
 TARGET = 0.85
@@ -20,7 +20,7 @@ async def evidence_share(server: GraphQLSide, data: Path, size: int | None) -> b
     histories = list(locomo(data))
     for history in histories:
         turns = [turn for session in history.sessions.values() for turn in session]
-        await store_once(server, history.user, turns, history.user)
+        await add(server, history.user, turns, user=history.user, embed=True)
     await until_indexed(server)
     outcomes, tokens = [], []
     for history in histories:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import spacy
 
-from benchmarks.memory.loading import add
+from benchmarks.serving import add
 from benchmarks.speed.graphql_side import GraphQLSide
 from convotree.models.grammar import ENTITY_TYPES
 from convotree.models.parser import fetch_default_pipeline

@@ -8,9 +8,8 @@ from pathlib import Path
 from statistics import mean
 from time import perf_counter
 
-from benchmarks.memory.loading import add
-from benchmarks.search.quality import locomo
-from benchmarks.search.serving import until_indexed
+from benchmarks.histories import locomo
+from benchmarks.serving import add, until_indexed
 from benchmarks.speed.graphql_side import GraphQLSide
 
 ROUGE_TARGET = 0.29

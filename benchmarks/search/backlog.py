@@ -10,7 +10,8 @@ from time import perf_counter
 import uvloop
 
 from benchmarks.progress import note
-from benchmarks.search.serving import pending, serving, until_indexed
+from benchmarks.serving import serving, until_indexed
+from benchmarks.speed.convotree_side import pending
 from benchmarks.speed.graphql_side import GraphQLSide
 from benchmarks.speed.workload import Workload, read_turns
 

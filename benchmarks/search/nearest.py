@@ -11,7 +11,8 @@ from time import perf_counter
 import numpy as np
 import uvloop
 
-from benchmarks.search.serving import MODES, serving, store_once, top_ten, until_indexed
+from benchmarks.search.hits import MODES, top_ten
+from benchmarks.serving import add, serving, until_indexed
 from benchmarks.speed.graphql_side import GraphQLSide
 from benchmarks.speed.workload import read_turns
 from convotree import Settings
@@ -80,7 +81,7 @@ async def main(options: argparse.Namespace) -> None:
                     {"role": "USER", "content": text, "externalId": str(n), "metadata": {"n": n}}
                     for n, text in enumerate(contents[start : start + SESSION_SIZE], start)
                 ]
-                await store_once(server, f"session-{start}", messages)
+                await add(server, f"session-{start}", messages, embed=True)
             stored.touch()
         await until_indexed(server)
         ids, vectors = await stored_vectors(runtime, options.messages)

@@ -66,12 +66,8 @@ class Comparison:
         calls = self._calls(row, seconds)[: WARM_UP_CALLS.get(row.operation, 6000)]
         await self._add_vectors(calls)
         for side in sides.values():
-            await self._round(side, row, calls, seconds)
-
-    async def _round(self, side: Side, row: Row, calls: list[Call], seconds: float) -> Round:
-        timed = await self._run(side, row, calls, seconds)
-        await self._settle_after(row)
-        return timed
+            await self._run(side, row, calls, seconds)
+            await self._settle_after(row)
 
     async def _run(self, side: Side, row: Row, calls: list[Call], seconds: float) -> Round:
         limit = WHOLE_ROUND if row.operation == "import" else seconds

@@ -10,6 +10,7 @@ from time import perf_counter
 
 import orjson
 
+from benchmarks.progress import note
 from benchmarks.speed.graphql_side import GraphQLSide, Operation, environment, graphql_server, turns
 from benchmarks.speed.timing import Call, Round
 
@@ -86,14 +87,17 @@ def convotree_server(data_dir: Path) -> AbstractAsyncContextManager[GraphQLSide]
     return graphql_server([*COMMAND, "serve", "--port"], data_dir, variables, OPERATIONS)
 
 
+async def pending(server: GraphQLSide) -> int:
+    return (await server.ask("{ status { pendingIndexing } }"))["status"]["pendingIndexing"]
+
+
 async def wait_until_indexed(server: GraphQLSide) -> None:
     """So that our background work never runs in a peer's time."""
     for polls in count(1):
-        pending = (await server.ask("{ status { pendingIndexing } }"))["status"]["pendingIndexing"]
-        if not pending:
+        if not (left := await pending(server)):
             return
         if polls % 50 == 0:
-            print(f"{pending:,} messages wait for indexing", file=sys.stderr)
+            note(f"{left:,} messages wait for indexing")
         await asyncio.sleep(0.3)
 
 
