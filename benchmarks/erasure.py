@@ -120,7 +120,7 @@ async def main():
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         settings = DatabaseSettings(
-            data_dir=arguments.data_dir or folder, neo4j_heap=arguments.heap
+            data_dir=arguments.data_dir or folder, neo4j_uri=None, neo4j_heap=arguments.heap
         )
         async with provide_database(settings) as address:
             java = Home(Path(settings.data_dir, "neo4j")).process()

@@ -68,7 +68,7 @@ async def main() -> None:
         archive, exported = folder / "export.zip", folder / "out.jsonl"
         messages = write_export(archive, options.samples, options.megabytes * MB)
         print(f"{options.megabytes:,} MB, {messages:,} messages", flush=True)
-        settings = DatabaseSettings(data_dir=folder).model_copy(update={"neo4j_uri": None})
+        settings = DatabaseSettings(data_dir=folder, neo4j_uri=None)
         async with provide_database(settings) as address:
             environment = {
                 **os.environ,

@@ -116,9 +116,8 @@ async def main():
     parser.add_argument("--data-dir", help="A local database to use instead of a temporary one.")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
-        async with provide_database(
-            DatabaseSettings(data_dir=arguments.data_dir or folder)
-        ) as address:
+        settings = DatabaseSettings(data_dir=arguments.data_dir or folder, neo4j_uri=None)
+        async with provide_database(settings) as address:
             return await asyncio.to_thread(measure, address, arguments)
 
 

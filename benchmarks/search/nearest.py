@@ -73,7 +73,7 @@ async def find_three(server: GraphQLSide, contents: list[str]) -> None:
 async def main(options: argparse.Namespace) -> None:
     texts = distinct_texts(options.data, options.messages + options.queries)
     queries, contents = texts[: options.queries], texts[options.queries :]
-    settings = Settings(data_dir=options.folder).model_copy(update={"neo4j_uri": None})
+    settings = Settings(data_dir=options.folder, neo4j_uri=None)
     async with open_runtime(settings) as runtime, serving(options.folder) as server:
         if not (stored := options.folder / "stored").exists():
             for start in range(0, len(contents), SESSION_SIZE):

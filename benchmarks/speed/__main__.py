@@ -48,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
 @asynccontextmanager
 async def empty_database() -> AsyncIterator[tuple[Path, DatabaseAddress]]:
     with TemporaryDirectory(prefix="convotree-speed-") as folder:
-        settings = DatabaseSettings(data_dir=folder).model_copy(update={"neo4j_uri": None})
+        settings = DatabaseSettings(data_dir=folder, neo4j_uri=None)
         async with provide_database(settings) as address:
             yield Path(folder), address
 
