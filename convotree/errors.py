@@ -1,7 +1,10 @@
 """The errors that callers see. Their messages never hold conversation text, Cypher or secrets."""
 
+import logging
 import traceback
 from typing import ClassVar
+
+logger = logging.getLogger("convotree")
 
 
 class ConvotreeError(Exception):
@@ -49,7 +52,25 @@ class SetupError(ConvotreeError):
     """A command cannot start. The message is one line that names the cause."""
 
 
+class StatementError(Exception):
+    """Neo4j refused a statement. Only its code is kept: its message quotes Cypher and values."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(code)
+        self.code = code
+
+
 def places_of(error: BaseException) -> str:
     """An error's traceback, without the source lines."""
     frames = traceback.extract_tb(error.__traceback__)
     return "".join(f"\n  {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames)
+
+
+def log_failure(subject: str, error: BaseException) -> str:
+    """Logs an error and describes it. An unexpected one's own message may quote a conversation."""
+    if isinstance(error, ConvotreeError):
+        logger.warning("%s failed: %s", subject, error)
+        return str(error)
+    cause = error.code if isinstance(error, StatementError) else type(error).__name__
+    logger.error("%s failed with %s%s", subject, cause, places_of(error))
+    return f"Internal error ({cause})."

@@ -7,7 +7,7 @@ from strawberry import ID
 
 from convotree.operations.search import SearchMode
 from convotree.records import Branches, Role
-from convotree.resolvers import search
+from convotree.resolvers import message_lists, search
 from convotree.schema.basics import JSON, DateTime, MessageConnectionRef, MessageRef, describe_enum
 from convotree.schema.fields import Argument, attribute, field
 
@@ -79,7 +79,7 @@ class SearchQuery:
         rerank=Argument(bool, "Have Cohere reorder the best. It needs CO_API_KEY.", False),
     )
     messages = field(
-        search.messages,
+        message_lists.messages,
         MessageConnectionRef,
         "A page of messages from all sessions, the latest `timestamp` first.",
         user_id=_USER_ID,

@@ -7,14 +7,15 @@ from typing import NamedTuple
 from convotree.records import JsonText, Timestamp
 from convotree.store import pending
 from convotree.store.branches import parent_sequence
+from convotree.store.clock import now
+from convotree.store.locks import locking
 from convotree.store.rows import NOTABLE_SIZE, short_metadata, timestamp_from
-from convotree.store.scope import VISIBLE, Store
-from convotree.store.sessions import INDEX_TEXT, now
+from convotree.store.scope import CONVERSATION, VISIBLE, Store
+from convotree.store.sessions import INDEX_TEXT
 
 # The library also appends to conversations that are ours already, without counting.
 _WAITING = """(c.tenant IS NULL
     OR c.tenant = $tenant AND COUNT { (c)-[:HAS_MESSAGE]->() } > c.message_count)"""
-_CONVERSATION = "MATCH (c:Conversation {id: $conversation_id})"
 
 
 class Stray(NamedTuple):
@@ -89,7 +90,7 @@ async def waiting(store: Store, start: str, size: int) -> dict[str, list[str]]:
 
 async def lock(transaction: Store, conversation_ids: Sequence[str]) -> None:
     await transaction.write(
-        """UNWIND $ids AS id MATCH (c:Conversation {id: id}) SET c.locked = true REMOVE c.locked""",
+        f"""UNWIND $ids AS id MATCH (c:Conversation {{id: id}}) {locking("c")}""",
         ids=sorted(conversation_ids),
     )
 
@@ -123,7 +124,7 @@ async def find(store: Store, conversation_ids: Sequence[str]) -> list[Found]:
 async def absorb(transaction: Store, conversation_id: str, duplicate_id: str) -> None:
     """Move a duplicate's relationships, and the properties that only it has, then delete it."""
     await transaction.write(
-        f"""{_CONVERSATION} MATCH (twin:Conversation {{id: $duplicate_id}})
+        f"""{CONVERSATION} MATCH (twin:Conversation {{id: $duplicate_id}})
         CALL (c, twin) {{
             MATCH (twin)-[old:!FIRST_MESSAGE]->(other)
             WHERE NOT EXISTS {{ (other)<-[same]-(c) WHERE type(same) = type(old) }}
@@ -152,7 +153,7 @@ async def absorb(transaction: Store, conversation_id: str, duplicate_id: str) ->
 async def take(transaction: Store, conversation_id: str, session_id: str) -> None:
     """Make one of the library's Conversations an empty session of the store's tenant."""
     await transaction.write(
-        f"""{_CONVERSATION}
+        f"""{CONVERSATION}
         SET c += {{
             tenant: $tenant, session_id: $session_id, clock: $now, revision: 0,
             created_at: coalesce(c.created_at, datetime()),
@@ -171,7 +172,7 @@ async def chain(
     """Make strays a chain on the active branch. Links that disagree with it go."""
     ids = [message.id for message in messages]
     await transaction.write(
-        f"""{_CONVERSATION}
+        f"""{CONVERSATION}
         CALL (c) {{
             UNWIND range(0, size($rows) - 1) AS i
             WITH i, $rows[i] AS row, $parent_ids[i] AS parent_id
@@ -210,7 +211,7 @@ async def chain(
 async def move_below(transaction: Store, conversation_id: str, last: int, parent_id: str) -> None:
     """Hang the messages up to sequence `last` under the newest one, with new sequences to match."""
     await transaction.write(
-        f"""{_CONVERSATION} MATCH (parent:Message {{id: $parent_id}})
+        f"""{CONVERSATION} MATCH (parent:Message {{id: $parent_id}})
         WITH c, parent, COLLECT {{
             MATCH (c)-[:HAS_MESSAGE]->(m) WHERE m.sequence <= $last RETURN m
         }} AS moved
@@ -235,7 +236,7 @@ async def note(
     This comes last, when the title and the metadata are settled.
     """
     await transaction.write(
-        f"""{_CONVERSATION} SET c.updated_at = datetime($updated_at),
+        f"""{CONVERSATION} SET c.updated_at = datetime($updated_at),
             c.adopted_by = $job_id, c.adopted_count = c.message_count {INDEX_TEXT}""",
         conversation_id=conversation_id,
         job_id=job_id,

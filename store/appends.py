@@ -9,10 +9,12 @@ from convotree.inputs import NewMessage
 from convotree.records import Message, Session
 from convotree.store import pending
 from convotree.store.branches import parent_sequence
+from convotree.store.clock import NEXT_TICK, moment, now
 from convotree.store.database import Rows
+from convotree.store.locks import LOCK
 from convotree.store.rows import COPIED_PROPERTIES, message_properties, timestamp_from
 from convotree.store.scope import Store
-from convotree.store.sessions import LOCK, NEXT_TICK, initial_properties, moment, now
+from convotree.store.sessions import initial_properties
 from convotree.store.time_order import ordered_until
 
 PREVIEW_LENGTH = 100

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from convotree.records import Message, Session
 from convotree.store.groups import SELECTED_SIZE, read_groups
+from convotree.store.locks import LOCK
 from convotree.store.portions import portion_length
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import VISIBLE, Store
-from convotree.store.sessions import LOCK
 
 PART_MESSAGES = 500
 _PART_CHARACTERS = 200_000

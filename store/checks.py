@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from convotree.store.appends import PREVIEW_LENGTH
 from convotree.store.database import Database
-from convotree.store.sessions import LOCK
+from convotree.store.locks import LOCK
 from convotree.store.tallies import COUNTED
 
 # What neo4j-agent-memory appends has no tenant until it is adopted, and is not damage.

@@ -5,9 +5,11 @@ from uuid import uuid4
 
 from convotree.records import Session
 from convotree.store import derived, notices
+from convotree.store.clock import TOUCH, now
 from convotree.store.database import Database
+from convotree.store.locks import locking
 from convotree.store.scope import Store
-from convotree.store.sessions import INDEX_TEXT, TOUCH, initial_properties, now
+from convotree.store.sessions import INDEX_TEXT, initial_properties
 
 BATCH_SIZE = 1000
 # Neo4j loads all that a transaction deletes, and a thousand large messages would fill its heap.
@@ -43,8 +45,8 @@ async def purge_batch(store: Store, conversation_id: str) -> bool:
 
     async def purge(transaction: Store) -> bool:
         rows = await transaction.write(
-            """MATCH (c:ClearedConversation {id: $conversation_id, tenant: $tenant})
-            SET c.locked = true REMOVE c.locked
+            f"""MATCH (c:ClearedConversation {{id: $conversation_id, tenant: $tenant}})
+            {locking("c")}
             WITH c MATCH (c)-[:HAS_MESSAGE]->(m)
             RETURN m.id, coalesce(m.sizes[0] + m.sizes[1] + m.sizes[2], 0) LIMIT $size""",
             conversation_id=conversation_id,

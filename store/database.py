@@ -12,7 +12,7 @@ import neo4j
 from neo4j import exceptions
 
 from convotree import telemetry
-from convotree.errors import LimitExceededError, SetupError, UnavailableError
+from convotree.errors import LimitExceededError, SetupError, StatementError, UnavailableError
 from convotree.settings.database import DatabaseAddress
 
 type Rows = list[neo4j.Record]
@@ -32,14 +32,6 @@ _UNREACHABLE = (
 
 # The driver logs statements and their parameters, which for us are conversation text.
 logging.getLogger("neo4j").setLevel(logging.CRITICAL)
-
-
-class StatementError(Exception):
-    """Neo4j refused a statement. Only its code is kept: its message quotes Cypher and values."""
-
-    def __init__(self, code: str) -> None:
-        super().__init__(code)
-        self.code = code
 
 
 class Database:

@@ -9,8 +9,6 @@ from convotree.records import Message, Session
 from convotree.store import memory_upkeep, search_upkeep
 from convotree.store.scope import Store
 
-INDEXES = search_upkeep.INDEXES | memory_upkeep.INDEXES
-
 
 async def after_update(transaction: Store, old: Message, new: Message) -> None:
     await search_upkeep.after_update(transaction, old, new)

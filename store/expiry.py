@@ -1,7 +1,8 @@
 """What runs out with time, across all tenants."""
 
+from convotree.store.clock import moment, now
 from convotree.store.database import Database
-from convotree.store.sessions import LOCK, moment, now
+from convotree.store.locks import LOCK
 
 _BATCH_SIZE = 1000
 

@@ -12,10 +12,11 @@ from convotree.records import JsonText, Session, Timestamp
 from convotree.store import notices
 from convotree.store.appends import FROM_DRAFT, PREVIEW_LENGTH
 from convotree.store.branches import parent_sequence
+from convotree.store.clock import NEXT_TICK, moment, now
 from convotree.store.rows import message_properties
 from convotree.store.scope import Store
 from convotree.store.sendings import Sending
-from convotree.store.sessions import INDEX_TEXT, NEXT_TICK, initial_properties, moment, now
+from convotree.store.sessions import INDEX_TEXT, initial_properties
 from convotree.store.time_order import ordered_until
 
 
@@ -147,7 +148,9 @@ async def set_heading(
     await notices.post(transaction, [session.id])
 
 
-async def marks(store: Store, ids: Sequence[str]) -> dict[str, tuple[str | None, ImportMark]]:
+async def owners_and_marks(
+    store: Store, ids: Sequence[str]
+) -> dict[str, tuple[str | None, ImportMark]]:
     """The owner and the mark of each session that exists, whoever owns it."""
     [(rows,)] = await store.read(
         f"""UNWIND $ids AS id MATCH (c:Conversation {{tenant: $tenant, session_id: id}})

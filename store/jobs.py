@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from convotree.store.database import Database
 from convotree.store.indexes import index, unique
+from convotree.store.locks import locking
 from convotree.store.marks import LEASE_SECONDS
 from convotree.store.scope import Store
 
@@ -23,7 +24,7 @@ INDEXES = {
 _KEPT_DAYS = 30
 _VISIBLE = "($user IS NULL OR j.user_identifier = $user)"
 _JOB = f"MATCH (j:Job {{tenant: $tenant, id: $id}}) WHERE {_VISIBLE}"
-_LOCKED_JOB = f"{_JOB} SET j.locked = true REMOVE j.locked WITH j"
+_LOCKED_JOB = f"{_JOB} {locking('j')} WITH j"
 _ROW = """[
     j.id, j.kind, j.state, j.processed, j.total, j.error, j.session_id, j.user_identifier,
     j.arguments, j.progress

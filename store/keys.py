@@ -18,21 +18,21 @@ class Key:
     revoked_at: str | None = None
 
 
-class Tally(NamedTuple):
+class Counts(NamedTuple):
     """Every creation and revocation changes it, and Neo4j has it without reading a node."""
 
     valid: int = 0
     revoked: int = 0
 
 
-async def tally(run: Run) -> Tally:
+async def count(run: Run) -> Counts:
     [counts] = await run(
         """CALL () { MATCH (:ApiKey) RETURN count(*) AS valid }
         CALL () { MATCH (:RevokedKey) RETURN count(*) AS revoked }
         RETURN valid, revoked""",
         {},
     )
-    return Tally(*counts)
+    return Counts(*counts)
 
 
 async def all_keys(run: Run) -> list[Key]:

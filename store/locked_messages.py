@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from convotree.records import Message, Session
 from convotree.store.groups import read_groups
+from convotree.store.locks import LOCK
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import OURS, VISIBLE, Store
-from convotree.store.sessions import LOCK, LOCK_BY_ID
+from convotree.store.sessions import LOCK_BY_ID
 
 BY_ID = f"""MATCH (:Message {{id: $id}})<-[:HAS_MESSAGE]-(c:Conversation) WHERE {VISIBLE}
     {LOCK} MATCH (m:Message {{id: $id}}) {OURS}"""

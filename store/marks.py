@@ -17,9 +17,9 @@ from uuid import uuid4
 from convotree.records import JsonText, Role, Timestamp, ToolCall
 from convotree.store.database import Database
 from convotree.store.indexes import index
+from convotree.store.locks import LOCK
 from convotree.store.rows import timestamp_from, tool_calls_from
 from convotree.store.scope import VISIBLE, Store
-from convotree.store.sessions import LOCK
 
 type StageName = Literal["keywords", "embedding", "entities"]
 STAGES: tuple[StageName, ...] = get_args(StageName.__value__)

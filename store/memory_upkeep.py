@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from convotree.records import Message, Session
-from convotree.store import entities, marks, mentions, summaries, tallies
+from convotree.store import marks, mentions, summaries, tallies
 from convotree.store.scope import Store
-
-INDEXES = entities.INDEXES | mentions.INDEXES | summaries.INDEXES | tallies.INDEXES
 
 
 async def after_update(transaction: Store, old: Message, new: Message) -> None:

@@ -11,6 +11,7 @@ from convotree.records import Session
 from convotree.store import tallies
 from convotree.store.entities import ENTITY_VISIBLE, SPELLINGS, sort_name, surface_keys
 from convotree.store.indexes import index, link_index, unique
+from convotree.store.locks import locking
 from convotree.store.scope import Store
 from convotree.store.tags import tag
 
@@ -52,9 +53,7 @@ class Removed(NamedTuple):
 
 
 async def lock(transaction: Store) -> None:
-    await transaction.write(
-        "MERGE (l:EntityLock {tenant: $tenant}) SET l.locked = true REMOVE l.locked"
-    )
+    await transaction.write(f"MERGE (l:EntityLock {{tenant: $tenant}}) {locking('l')}")
 
 
 async def forget_messages(

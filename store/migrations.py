@@ -2,11 +2,24 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 
-from convotree.errors import SetupError
+from convotree.errors import SetupError, StatementError
 from convotree.records import SessionOrder
-from convotree.store import branches, derived
-from convotree.store.database import Database, Run, StatementError
+from convotree.store import (
+    branches,
+    entities,
+    jobs,
+    marks,
+    mentions,
+    message_lists,
+    passages,
+    spaces,
+    summary_leases,
+    tagged_messages,
+    tallies,
+)
+from convotree.store.database import Database, Run
 from convotree.store.indexes import index, text_index, unique
+from convotree.store.locks import locking
 
 FORMAT_VERSION = 1
 _OLDEST_NEO4J = (5, 26)
@@ -40,7 +53,16 @@ _INDEXES = {
         ).items()
     },
     **branches.INDEXES,
-    **derived.INDEXES,
+    **entities.INDEXES,
+    **jobs.INDEXES,
+    **marks.INDEXES,
+    **mentions.INDEXES,
+    **message_lists.INDEXES,
+    **passages.INDEXES,
+    **spaces.INDEXES,
+    **summary_leases.INDEXES,
+    **tagged_messages.INDEXES,
+    **tallies.INDEXES,
 }
 
 
@@ -66,8 +88,8 @@ async def _bring_up_to_date(database: Database) -> None:
 
     async def under_lock(run: Run) -> None:
         [(stored,)] = await run(
-            """MERGE (f:ConvotreeFormat {id: 'format'}) ON CREATE SET f.version = $version
-            SET f.locked = true REMOVE f.locked RETURN f.version""",
+            f"""MERGE (f:ConvotreeFormat {{id: 'format'}}) ON CREATE SET f.version = $version
+            {locking("f")} RETURN f.version""",
             {"version": FORMAT_VERSION},
         )
         if stored > FORMAT_VERSION:

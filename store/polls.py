@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from convotree.store.clock import moment
 from convotree.store.database import Database
-from convotree.store.sessions import moment
 
 
 class HeldSession(NamedTuple):

@@ -3,14 +3,8 @@
 from collections.abc import Sequence
 
 from convotree.records import Message, MessageStatus, Session
-from convotree.store import jobs, marks, message_lists, passages, pending, spaces, tagged_messages
+from convotree.store import marks, passages, pending
 from convotree.store.scope import Store
-
-INDEXES = {
-    name: statement
-    for module in (marks, jobs, passages, spaces, message_lists, tagged_messages)
-    for name, statement in module.INDEXES.items()
-}
 
 
 async def after_update(transaction: Store, old: Message, new: Message) -> None:

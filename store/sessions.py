@@ -1,37 +1,18 @@
 """Reading, locking and changing Conversation nodes."""
 
-import time
 from collections.abc import Sequence
 from uuid import uuid4
 
 from convotree.records import JsonText, Session
+from convotree.store.clock import TOUCH, moment, now
+from convotree.store.locks import LOCK
 from convotree.store.rows import SESSION_ROW, session_from
 from convotree.store.scope import VISIBLE, Store
 from convotree.store.vanishing import again_if_vanished
 
-LOCK = """SET c.locked = true REMOVE c.locked
-    WITH * WHERE c.revision IS NOT NULL"""
-"""Lock the Conversation `c`, then drop the row if it was cleared while we waited.
-
-Every writer does this before it reads anything. The second look is at `revision`, because Neo4j
-would answer for `session_id` from the index lookup that it made before the lock.
-"""
-
 LOCK_BY_ID = f"""MATCH (c:Conversation {{tenant: $tenant, session_id: $id}})
     USING INDEX SEEK c:Conversation(tenant, session_id) WHERE {VISIBLE} {LOCK}"""
 
-
-def moment(microseconds: str) -> str:
-    """Cypher for the time that many microseconds after the epoch."""
-    return f"datetime.fromEpoch(({microseconds}) / 1000000, ({microseconds}) % 1000000 * 1000)"
-
-
-NEXT_TICK = "CASE WHEN $now > c.clock THEN $now ELSE c.clock + 1 END"
-"""`c.clock` rises strictly, even when the servers' clocks disagree."""
-
-TOUCH = f"""SET c.clock = {NEXT_TICK}
-    SET c.updated_at = {moment("c.clock")}, c.revision = c.revision + 1"""
-"""Ends a change to the locked `c`. The messages that it changed are stamped with that revision."""
 
 TOO_LONG = "\ufffc"
 """The `search_text` of a session with more text than an index takes. It may match anything."""
@@ -53,11 +34,6 @@ def initial_properties(conversation_id: str, owner: str) -> str:
         created_at: {moment("$now")}, updated_at: {moment("$now")}, clock: $now - 1, revision: 0,
         message_count: 0, active_count: 0, last_sequence: 0, input_tokens: 0, output_tokens: 0
     }}"""
-
-
-def now() -> int:
-    """The value for `$now`."""
-    return time.time_ns() // 1000
 
 
 @again_if_vanished

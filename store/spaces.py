@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import neo4j.vector
 
-from convotree.store.database import Database, StatementError
+from convotree.errors import StatementError
+from convotree.store.database import Database
 from convotree.store.indexes import unique
+from convotree.store.locks import locking
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,7 +29,7 @@ CURRENT = "[e.model, e.generation, e.dimensions]"
 CURRENT_PROPERTY = f"'{VECTOR_PREFIX}' + toString(e.generation) + '_' + toString(e.dimensions)"
 RECORD = "MATCH (e:ConvotreeEmbedding {id: 'model'})"
 
-_LOCKED_RECORD = f"{RECORD} SET e.locked = true REMOVE e.locked WITH e"
+_LOCKED_RECORD = f"{RECORD} {locking('e')} WITH e"
 _NEXT = "[e.next_model, e.next_generation, e.next_dimensions]"
 _FILTERING_SINCE = (2026, 6)
 
@@ -71,7 +73,7 @@ async def settle(database: Database, model: str, dimensions: int | None) -> Spac
     [(row,)] = await _run(
         database,
         f"""MERGE (e:ConvotreeEmbedding {{id: 'model'}}) ON CREATE SET e.last_generation = 0
-        SET e.locked = true REMOVE e.locked
+        {locking("e")}
         WITH e, e.model IS NULL OR (e.is_used IS NULL
             AND (e.model <> $model OR coalesce(e.dimensions <> $dimensions, false))) AS is_new
         FOREACH (_ IN CASE WHEN is_new THEN [1] END |

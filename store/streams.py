@@ -2,10 +2,10 @@
 
 from convotree.store import locked_messages
 from convotree.store.appends import PREVIEW_LENGTH
+from convotree.store.clock import TOUCH, now
 from convotree.store.locked_messages import Locked
 from convotree.store.rows import NOTABLE_SIZE
 from convotree.store.scope import Store
-from convotree.store.sessions import TOUCH, now
 from convotree.store.tree import DESCRIBE_ENDS, STAMP
 
 _GROW = f"""{locked_messages.BY_ID}

@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 from convotree.records import Session, Timestamp
 from convotree.store.branches import ACTIVE, EACH_BRANCH, Branch, as_maps
 from convotree.store.entities import ENTITY_VISIBLE
-from convotree.store.indexes import unique
+from convotree.store.locks import LOCK
 from convotree.store.messages import EACH_CONVERSATION
 from convotree.store.scope import VISIBLE, Store
-from convotree.store.sessions import LOCK
-
-INDEXES = unique("convotree_summary_lease", "SummaryLease", "key")
 
 BUILT_IN = "built-in"
 _KEPT_UNPUBLISHED = 4
@@ -235,25 +232,3 @@ async def withdraw_all(transaction: Store, conversation_id: str) -> int:
         conversation_id=conversation_id,
     )
     return int(count)
-
-
-async def lease(store: Store, key: str, holder: str, seconds: float) -> bool:
-    """Take or renew the right to make one summary, unless another holder's is still running."""
-    rows = await store.write(
-        """MERGE (l:SummaryLease {key: $key}) SET l.tenant = $tenant
-        WITH l WHERE l.holder IS NULL OR l.holder = $holder OR l.until < timestamp()
-        SET l.holder = $holder, l.until = timestamp() + $milliseconds RETURN true""",
-        key=key,
-        holder=holder,
-        milliseconds=int(seconds * 1000),
-    )
-    return bool(rows)
-
-
-async def release(store: Store, holder: str) -> None:
-    """Also sweeps up after servers that died an hour ago or more."""
-    await store.write(
-        """MATCH (l:SummaryLease {tenant: $tenant})
-        WHERE l.holder = $holder OR l.until < timestamp() - 3600000 DELETE l""",
-        holder=holder,
-    )

@@ -6,11 +6,10 @@ from convotree.inputs import NewMessage
 from convotree.records import Session
 from convotree.store.appends import PREVIEW_LENGTH
 from convotree.store.branches import ACTIVE, parent_sequence
+from convotree.store.clock import TOUCH, now
 from convotree.store.rows import EDITABLE_PROPERTIES, SESSION_ROW, message_properties, session_from
-from convotree.store.scope import OURS, Store
-from convotree.store.sessions import TOUCH, now
+from convotree.store.scope import CONVERSATION, OURS, Store
 
-_CONVERSATION = "MATCH (c:Conversation {id: $conversation_id})"
 STAMP = "changed_in = c.revision + 1"
 
 _ACTIVE = f"{ACTIVE} AND m.sequence > 0"
@@ -33,7 +32,7 @@ DESCRIBE_ENDS = f"""WITH c,
 async def move_head(transaction: Store, session: Session, head_id: str | None) -> None:
     """Mark the path to the new head as active, touching only the part that differs."""
     await transaction.write(
-        f"""{_CONVERSATION}
+        f"""{CONVERSATION}
         OPTIONAL MATCH (target:Message {{id: $head_id}})
         WITH c, target, COLLECT {{
             MATCH path = (target)<-[:NEXT_MESSAGE*0..]-(step)
@@ -56,7 +55,7 @@ async def move_head(transaction: Store, session: Session, head_id: str | None) -
 async def settle(transaction: Store, session: Session) -> Session:
     """Bring what lists show of the active branch up to date, and count the change."""
     [(row,)] = await transaction.write(
-        f"{_CONVERSATION} {DESCRIBE_ENDS} {TOUCH} RETURN {SESSION_ROW}",
+        f"{CONVERSATION} {DESCRIBE_ENDS} {TOUCH} RETURN {SESSION_ROW}",
         conversation_id=session.conversation_id,
         now=now(),
     )
@@ -85,7 +84,7 @@ async def subtree_ids(transaction: Store, message_id: str) -> list[str]:
 async def lift_children(transaction: Store, session: Session, message_id: str) -> None:
     """Link a message's children to its parent as well, ahead of its deletion."""
     await transaction.write(
-        f"""{_CONVERSATION}
+        f"""{CONVERSATION}
         MATCH (m:Message {{id: $id}})-[:NEXT_MESSAGE]->(child)
         OPTIONAL MATCH (parent)-[:NEXT_MESSAGE]->(m)
         SET child.parent_id = parent.id, child.{STAMP},
@@ -101,7 +100,7 @@ async def lift_children(transaction: Store, session: Session, message_id: str) -
 async def delete(transaction: Store, session: Session, ids: Sequence[str]) -> None:
     """Leaves a Deletion with the ids and no text, for subscribers that were away."""
     await transaction.write(
-        f"""{_CONVERSATION}
+        f"""{CONVERSATION}
         CALL () {{
             UNWIND $ids AS id MATCH (m:Message {{id: id}})
             RETURN collect(m) AS doomed, count(m.active_in) AS active,
@@ -125,7 +124,7 @@ async def delete(transaction: Store, session: Session, ids: Sequence[str]) -> No
 async def rewrite(transaction: Store, session: Session, message_id: str, new: NewMessage) -> None:
     properties = message_properties(new)
     await transaction.write(
-        f"""{_CONVERSATION} MATCH (m:Message {{id: $id}})
+        f"""{CONVERSATION} MATCH (m:Message {{id: $id}})
         SET c.input_tokens = c.input_tokens
                 - coalesce(m.input_tokens, 0) + coalesce($new.input_tokens, 0),
             c.output_tokens = c.output_tokens

@@ -1,4 +1,4 @@
-"""Reads take no locks, so a node that is deleted during one comes back with nulls."""
+"""Most reads take no locks, so a node that is deleted during one comes back with nulls."""
 
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress

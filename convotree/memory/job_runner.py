@@ -5,7 +5,8 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
-from convotree.memory.failures import asked_delay, is_outage, report, retry_delay
+from convotree.errors import log_failure
+from convotree.memory.failures import asked_delay, is_outage, retry_delay
 from convotree.memory.waiting import renewing, wait_for
 from convotree.settings.search import SearchSettings
 from convotree.store import jobs
@@ -49,7 +50,7 @@ class JobRunner:
                             self._running.add(task)
                             task.add_done_callback(self._make_room)
                 except Exception as error:
-                    report("Jobs are paused", error)
+                    log_failure("The job runner", error)
                     await asyncio.sleep(5 * self._settings.retry_seconds)
                 await wait_for(self._wanted, self._settings.poll_seconds)
 
@@ -77,7 +78,7 @@ class JobRunner:
         except JobLostError:
             self._outages.pop(job.id, None)
         except Exception as error:
-            reason, delay = report(f"Job {job.id}", error), self._delay_after(job, error)
+            reason, delay = log_failure(f"Job {job.id}", error), self._delay_after(job, error)
         finally:
             # A job that cannot be released is free again when its lease ends.
             with suppress(Exception):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Protocol
 
-from convotree.errors import UnavailableError
-from convotree.memory.failures import asked_delay, is_outage, report, retry_delay
+from convotree.errors import UnavailableError, log_failure
+from convotree.memory.failures import asked_delay, is_outage, retry_delay
 from convotree.memory.waiting import renewing, wait_for
 from convotree.settings.search import SearchSettings
 from convotree.store import marks
@@ -83,7 +83,7 @@ async def _isolating_failures(
             return
         [message] = batch
         failures = message.attempts + 1
-        reason = report(f"Stage {stage.name}, message {message.id}", error)
+        reason = log_failure(f"Stage {stage.name} of message {message.id}", error)
         delay = retry_delay(settings.retry_seconds, failures)
         is_last = failures >= settings.max_attempts
         await marks.fail(store, stage.name, message, reason, None if is_last else delay)
@@ -132,7 +132,7 @@ class _Worker:
                 outages[name] += 1
                 # Smaller batches get past one message that the service always fails on.
                 self._batch_size = max(self._batch_size // 2, 1)
-                report(f"Stage {name} is paused", error)
+                log_failure(f"Stage {name}", error)
                 await asyncio.sleep(asked_delay(error) or settings.retry_seconds)
                 delay = retry_delay(settings.retry_seconds, outages[name])
                 await wait_for(self._wanted, delay - settings.retry_seconds)

@@ -4,15 +4,14 @@ from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from uuid import NAMESPACE_OID, uuid4, uuid5
 
-from convotree.errors import ForbiddenError, UnavailableError
+from convotree.errors import ForbiddenError, StatementError, UnavailableError, logger
 from convotree.memory.names import match_key
 from convotree.operations.adoption_plans import Plan, plans_for
 from convotree.operations.jobs import start_job
-from convotree.operations.runtime import Access, Caller, Runtime, logger
+from convotree.operations.runtime import Access, Caller, Runtime
 from convotree.store import adopted_entities, adoption, derived, mentions, notices, sessions, tree
 from convotree.store.adopted_entities import Taking
 from convotree.store.adoption import Revised
-from convotree.store.database import StatementError
 from convotree.store.jobs import Job
 from convotree.store.scope import Store
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from convotree.errors import logger
 from convotree.memory.embedding_space import ready_space, settle_space
 from convotree.memory.indexing import indexing_stages
 from convotree.memory.job_runner import Step
@@ -12,7 +13,7 @@ from convotree.models.cohere import PREFIX
 from convotree.models.protocols import ModelError
 from convotree.operations import adoption, embeddings, entities, reembedding, search
 from convotree.operations.jobs import JobStep
-from convotree.operations.runtime import Caller, Runtime, logger
+from convotree.operations.runtime import Caller, Runtime
 from convotree.store import backlog, spaces
 from convotree.store.spaces import Space
 from convotree.version import VERSION

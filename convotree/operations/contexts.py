@@ -1,4 +1,4 @@
-"""What to send to a model next. Many sessions take the same number of reads as one."""
+"""What to send to a model next. Sessions share their reads, but each has its own search."""
 
 import asyncio
 from collections import deque

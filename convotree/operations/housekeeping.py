@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from convotree.errors import NotFoundError, UnavailableError
+from convotree.errors import NotFoundError, UnavailableError, log_failure
 from convotree.inputs import new_message
 from convotree.operations.edits import interrupt_stream
-from convotree.operations.runtime import Runtime, log_failure
+from convotree.operations.runtime import Runtime
 from convotree.operations.sessions import purge
 from convotree.records import Role
 from convotree.store import clearing, expiry, notices, pages, session_lists

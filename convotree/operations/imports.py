@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from uuid import UUID, uuid5
 
-from convotree.errors import ConflictError, ConvotreeError, LimitExceededError
+from convotree.errors import ConflictError, ConvotreeError, LimitExceededError, StatementError
 from convotree.operations.imported import ImportedSession, digest, slice_length
 from convotree.records import Session
 from convotree.store import imports, sessions, tree
 from convotree.store.appends import rising_ids
-from convotree.store.database import StatementError
 from convotree.store.imports import Draft, ImportMark, NewTree
 from convotree.store.scope import Store
 
@@ -28,7 +27,7 @@ class Stored:
 async def store_sessions(
     store: Store, batch: Sequence[ImportedSession]
 ) -> list[Stored | ConvotreeError]:
-    found = await imports.marks(store, [source.id for source in batch])
+    found = await imports.owners_and_marks(store, [source.id for source in batch])
     absent: dict[str, ImportedSession] = {}
     for source in batch:
         if source.id not in found and source.fits_one_slice():
@@ -123,7 +122,7 @@ async def _store_as(session_id: str, source: ImportedSession, transaction: Store
         session = await sessions.lock(transaction, session_id)
     if not session or source.user_id not in (None, session.user_id):
         return None
-    _, mark = (await imports.marks(transaction, [session_id]))[session_id]
+    _, mark = (await imports.owners_and_marks(transaction, [session_id]))[session_id]
     cannot_grow = not all(item.key for item in source.messages)
     if mark == _mark(source) or (cannot_grow and session.message_count):
         return Stored(session_id, False, 0, len(source.messages))

@@ -3,8 +3,8 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from convotree.store.clock import now
 from convotree.store.polls import ListAnswer, ListQuestion
-from convotree.store.sessions import now
 
 # A change carries a time from before its commit, by the clock of the server that made it.
 _LOOK_BACK_MICROSECONDS = 5_000_000

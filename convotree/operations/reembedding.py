@@ -14,9 +14,9 @@ from convotree.memory.embedding_space import embedder_of, settle_space
 from convotree.models.protocols import Embedder, ModelInputError, Vector
 from convotree.operations.jobs import start_job
 from convotree.operations.runtime import Caller
-from convotree.store import embedding_gaps, jobs, spaces
-from convotree.store.embedding_gaps import StoredPassage
+from convotree.store import jobs, reembedding, spaces
 from convotree.store.jobs import Job, JobState
+from convotree.store.reembedding import StoredPassage
 from convotree.store.scope import Store
 from convotree.store.spaces import Space
 
@@ -41,7 +41,7 @@ async def start(caller: Caller) -> Job:
                 return job
             await jobs.cancel(caller.store, job.id)
     space = await spaces.begin_switch(database, name, width)
-    total = await embedding_gaps.count_passages(database)
+    total = await reembedding.count_passages(database)
     return await start_job(caller, KIND, total=total, arguments={"space": astuple(space)})
 
 
@@ -50,18 +50,18 @@ async def step(caller: Caller, job: Job) -> bool:
     space = Space(*job.arguments["space"])
     is_switched = progress.get("is_switched", False)
     size = _RETIRING_PAGE if is_switched else _EMBEDDING_PAGE
-    page = await embedding_gaps.passages_after(database, space, progress.get("after", ""), size)
+    page = await reembedding.passages_after(database, space, progress.get("after", ""), size)
     progress["after"] = page[-1].id if page else ""
 
     if is_switched:
         tenant_of = attrgetter("tenant")
         for tenant, own in groupby(sorted(page, key=tenant_of), tenant_of):
-            await embedding_gaps.retire_vectors(Store(database, tenant), space, list(own))
+            await reembedding.retire_vectors(Store(database, tenant), space, list(own))
         return not page
     if page:
         embedder = await embedder_of(space, caller.runtime.models)
         vectors = await _embed(embedder, [passage for passage in page if passage.text])
-        await embedding_gaps.fill(database, space, vectors)
+        await reembedding.fill(database, space, vectors)
         job.processed += len(page)
         progress["embedded"] = progress.get("embedded", 0) + len(vectors)
         return False

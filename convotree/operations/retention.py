@@ -2,8 +2,9 @@
 
 import asyncio
 
+from convotree.errors import log_failure, logger
 from convotree.operations.erasure import erase_session
-from convotree.operations.runtime import Runtime, log_failure, logger
+from convotree.operations.runtime import Runtime
 from convotree.store import expiry
 
 _DAY_SECONDS = 86_400

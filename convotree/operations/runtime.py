@@ -1,7 +1,6 @@
 """What operations run in: one process's services, and who is asking."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -9,14 +8,14 @@ from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-from convotree.errors import ConvotreeError, ForbiddenError, places_of
+from convotree.errors import ForbiddenError, log_failure
 from convotree.inputs import checked_id
 from convotree.localdb import provide_database
 from convotree.memory.job_runner import JobRunner
 from convotree.memory.stages import Workers
 from convotree.settings import Settings
 from convotree.store.append_queue import AppendQueue
-from convotree.store.database import Database, StatementError
+from convotree.store.database import Database
 from convotree.store.migrations import migrate
 from convotree.store.scope import Store
 
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
     from convotree.models.catalog import Models
 
 type Summarizer = Callable[[str], str | Awaitable[str]]
-
-logger = logging.getLogger("convotree")
 
 
 class Access(IntEnum):
@@ -107,15 +104,6 @@ class Caller:
         """Call after the commit of any change to a session."""
         for listener in self.runtime.listeners:
             listener(self.store.tenant, session_id)
-
-
-def log_failure(subject: str, error: BaseException) -> None:
-    """Logs where an error came from. Its own message may quote a conversation, so it stays out."""
-    if isinstance(error, ConvotreeError):
-        logger.warning("%s failed: %s", subject, error)
-        return
-    cause = error.code if isinstance(error, StatementError) else type(error).__name__
-    logger.error("%s failed with %s%s", subject, cause, places_of(error))
 
 
 @asynccontextmanager

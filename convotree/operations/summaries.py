@@ -21,7 +21,7 @@ from convotree.memory.summarizers import (
 from convotree.memory.waiting import Polling, renewing
 from convotree.operations.runtime import Caller, Runtime
 from convotree.records import Session, timestamp_of
-from convotree.store import sessions, summaries, transcripts
+from convotree.store import sessions, summaries, summary_leases, transcripts
 from convotree.store.marks import LEASE_SECONDS
 from convotree.store.summaries import BUILT_IN, Draft, KeyEntities, Summary
 
@@ -153,7 +153,7 @@ async def _key_entities(
 async def _alone(caller: Caller, recipe: tuple[object, ...]) -> AsyncIterator[None]:
     """Wait for any other server process that is making this summary, so as to reuse its work."""
     key, holder = hashlib.sha256(repr(recipe).encode()).hexdigest(), str(uuid4())
-    lease = partial(summaries.lease, caller.store, key, holder, LEASE_SECONDS)
+    lease = partial(summary_leases.hold, caller.store, key, holder, LEASE_SECONDS)
     async for _ in Polling():
         if await lease():
             break
@@ -165,4 +165,4 @@ async def _alone(caller: Caller, recipe: tuple[object, ...]) -> AsyncIterator[No
         async with renewing(renew):
             yield
     finally:
-        await summaries.release(caller.store, holder)
+        await summary_leases.release(caller.store, holder)

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
+from convotree.errors import log_failure
 from convotree.operations.list_feed import ListFeed, ListReader
-from convotree.operations.runtime import Runtime, log_failure
+from convotree.operations.runtime import Runtime
 from convotree.store import notices, polls
 from convotree.store.polls import Held
 

@@ -6,8 +6,7 @@ from typing import Any
 from graphql import GraphQLError
 
 from convotree import telemetry
-from convotree.errors import BadInputError, ConvotreeError
-from convotree.operations.runtime import log_failure
+from convotree.errors import BadInputError, ConvotreeError, log_failure
 from convotree.schema.root import executable
 
 _LONGEST_MESSAGE = 400

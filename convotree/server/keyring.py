@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from convotree.errors import ConvotreeError, UnauthenticatedError, UnavailableError
+from convotree.errors import ConvotreeError, UnauthenticatedError, UnavailableError, log_failure
 from convotree.operations.keys import POLL_SECONDS, PREFIX, digest_of
-from convotree.operations.runtime import Access, Runtime, log_failure
+from convotree.operations.runtime import Access, Runtime
 from convotree.server.credentials import Credential
 from convotree.store import keys
 
@@ -34,7 +34,7 @@ class Keyring:
             self._issuer = Issuer(settings, self._wake_watchers)
         self.is_open = not self._configured and not self._issuer
         self.is_stopping = False
-        self._tally = keys.Tally()
+        self._counts = keys.Counts()
         self._changed = asyncio.Event()
         self._reloading = asyncio.Lock()
         self._next_reload: asyncio.Task[bool] | None = None
@@ -83,15 +83,15 @@ class Keyring:
         return UnavailableError("The server is stopping. Connect again.")
 
     async def load(self) -> None:
-        tally = await keys.tally(self._read)
-        if tally == self._tally:
+        counts = await keys.count(self._read)
+        if counts == self._counts:
             return
         self._credentials = self._configured | {
             key.digest: Credential(key.id, key.tenant, key.user, Access[key.role.upper()])
             for key in await keys.all_keys(self._read)
             if key.revoked_at is None
         }
-        self._tally, self.is_open = tally, False
+        self._counts, self.is_open = counts, False
         self._wake_watchers()
 
     async def refresh(self) -> bool:

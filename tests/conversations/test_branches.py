@@ -1,4 +1,4 @@
-"""Paths that leave the active branch, through more forks than one statement follows."""
+"""Paths that leave the active branch, and moves of the head."""
 
 import pytest
 
@@ -50,3 +50,27 @@ def test_a_branch_that_is_deleted_while_it_is_traced_gives_way_to_no_other(
 
     monkeypatch.setattr(branches, "_follow", after_a_deletion)
     assert api.error(PATH, **{argument: doomed})[0] == "NOT_FOUND"
+
+
+def test_a_popped_message_shows_where_it_stood(api):
+    *_, parent, _ = api.add("s", "a", "b", "c", "older")
+    api.add("s", "popped", parentId=parent)
+    popped = api.run(
+        """mutation { popMessage(sessionId: "s") {
+          ancestors(last: 2) { content } siblings { content } siblingIndex siblingCount
+        } }"""
+    )
+    assert popped == {
+        "ancestors": [{"content": "b"}, {"content": "c"}],
+        "siblings": [{"content": "older"}, {"content": "popped"}],
+        "siblingIndex": 1,
+        "siblingCount": 2,
+    }
+
+
+def test_a_selected_branch_reaches_other_servers(serve):
+    first = serve()
+    root, chosen = first.add("s", "question", "old answer")
+    first.add("s", "new answer", parentId=root)
+    first.run("mutation($id: ID!) { selectBranch(messageId: $id) { id } }", id=chosen)
+    assert serve().contents("s") == ["question", "old answer"]

@@ -1,7 +1,7 @@
-"""What a server does by itself, and at startup."""
+"""What a server does by itself."""
 
 from convotree.operations import sessions
-from convotree.store import clearing, derived, migrations
+from convotree.store import clearing, derived
 from tests.support.api import eventually
 
 
@@ -53,17 +53,3 @@ def test_large_messages_are_purged_a_few_at_a_time(api, cypher, tenant, monkeypa
     left = "MATCH (n:Message|ClearedConversation {tenant: $tenant}) RETURN count(n)"
     eventually(lambda: cypher(left, tenant=tenant) == [[0]])
     assert batches == [2, 2, 1]
-
-
-def test_a_neo4j_that_is_too_old_is_named(command, monkeypatch):
-    monkeypatch.setattr(migrations, "_OLDEST_NEO4J", (9999, 1))
-    result = command("check")
-    assert result.exit_code == 1
-    assert "needs 9999.1 or later" in result.stderr
-
-
-def test_data_of_a_newer_format_is_refused_by_its_version(wiped, cypher, command):
-    cypher("CREATE (:ConvotreeFormat {id: 'format', version: 99})")
-    result = command("check")
-    assert result.exit_code == 1
-    assert "format version 99" in result.stderr

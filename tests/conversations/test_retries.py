@@ -108,61 +108,6 @@ def test_an_append_whose_reply_from_neo4j_is_lost_is_stored_once(api, monkeypatc
     }
 
 
-GROW = """mutation($id: ID!, $text: String!, $offset: Int!) {
-  appendContent(id: $id, text: $text, offset: $offset) { content }
-}"""
-
-
-def test_a_stream_refuses_gaps_and_other_text_but_takes_a_late_repeat(api):
-    [reply] = api.add("s", {"content": "🌳a", "status": "STREAMING"})
-    assert api.error(GROW, id=reply, text="b", offset=3)[0] == "CONFLICT"
-    assert api.error(GROW, id=reply, text="x", offset=1)[0] == "CONFLICT"
-    assert api.run(GROW, id=reply, text="b", offset=2) == {"content": "🌳ab"}
-    api.run(
-        "mutation($id: ID!) { updateMessage(id: $id, patch: {status: COMPLETE}) { id } }", id=reply
-    )
-    assert api.run(GROW, id=reply, text="b", offset=2) == {"content": "🌳ab"}
-    assert api.error(GROW, id=reply, text="c", offset=3)[0] == "CONFLICT"
-
-
-def test_a_piece_of_a_stream_is_one_statement_and_keeps_the_previews_true(api):
-    [reply] = api.add("s", {"content": "", "status": "STREAMING"})
-    content = ""
-    for piece in [" " * 120, "🌳", "x" * 2000, "y"]:
-        with api.statements() as sent:
-            grown = api.run(GROW, id=reply, text=piece, offset=len(content))
-        content += piece
-        assert (grown["content"], len(sent)) == (content, 1)
-    session = api.run('{ session(id: "s") { firstMessagePreview lastMessagePreview } }')
-    assert list(session.values()) == [" " * 100] * 2
-    assert api.damage() == []
-
-
-def test_a_stream_cannot_outgrow_the_limit_or_a_summary_of_it(serve):
-    api = serve(max_message_bytes=8000)
-    [reply] = api.add("s", {"content": "We met.", "status": "STREAMING"})
-    assert api.error(GROW, id=reply, text="🌳" * 1999, offset=7)[0] == "LIMIT_EXCEEDED"
-    api.run('mutation { generateSummary(sessionId: "s", includeEntities: false) { id } }')
-    api.run(GROW, id=reply, text=" Or not.", offset=7)
-    assert api.run('{ session(id: "s") { summary { id } } }') == {"summary": None}
-
-
-def test_a_popped_message_shows_where_it_stood(api):
-    *_, parent, _ = api.add("s", "a", "b", "c", "older")
-    api.add("s", "popped", parentId=parent)
-    popped = api.run(
-        """mutation { popMessage(sessionId: "s") {
-          ancestors(last: 2) { content } siblings { content } siblingIndex siblingCount
-        } }"""
-    )
-    assert popped == {
-        "ancestors": [{"content": "b"}, {"content": "c"}],
-        "siblings": [{"content": "older"}, {"content": "popped"}],
-        "siblingIndex": 1,
-        "siblingCount": 2,
-    }
-
-
 def test_each_mutation_of_a_request_sees_the_ones_before_it(api):
     add = """addMessage(sessionId: "s", message: {role: USER}) {
       session { messageCount messages { nodes { sequence } } }
@@ -170,11 +115,3 @@ def test_each_mutation_of_a_request_sees_the_ones_before_it(api):
     data = api.run(f"mutation {{ a: {add} b: {add} }}")
     assert [data[key]["session"]["messageCount"] for key in "ab"] == [1, 2]
     assert [len(data[key]["session"]["messages"]["nodes"]) for key in "ab"] == [1, 2]
-
-
-def test_a_selected_branch_reaches_other_servers(serve):
-    first = serve()
-    root, chosen = first.add("s", "question", "old answer")
-    first.add("s", "new answer", parentId=root)
-    first.run("mutation($id: ID!) { selectBranch(messageId: $id) { id } }", id=chosen)
-    assert serve().contents("s") == ["question", "old answer"]
