@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 from pydantic import ValidationError
@@ -21,7 +22,7 @@ from convotree.settings.limits import Limits
 # A file with this many records and no conversation among them is of another kind.
 _MAX_LEADING_STRANGERS = 200
 
-
+# OPENAI, SHAREGPT and AGENT are all plain lists, which `message_lists` recognizes and reads.
 _RECOGNIZERS = {
     ImportFormat.CONVOTREE: native.recognizes,
     ImportFormat.CHATGPT: chatgpt.recognizes,
@@ -54,17 +55,25 @@ def read_records(
         whole = _conversations(records, oasst.LooseMessages(scratch), settings)
         for record, kind in _recognized(whole, only):
             result: ImportedSession | ConvotreeError
-            try:
-                if kind is None or not isinstance(record.value, dict):
-                    raise _fault(record, only)
-                result = _READERS.get(kind, lists.read)(record.value, settings, owner)
-            except ValidationError as error:
-                result = shape_error(error)
-            except RecursionError:
-                result = settings.exceeded("max_json_depth", "Its nesting")
-            except ConvotreeError as error:
-                result = error
+            if kind and isinstance(record.value, dict):
+                read = _READERS.get(kind, lists.read)
+                result = _attempt(partial(read, record.value, settings, owner), settings)
+            else:
+                result = _fault(record, only)
             yield Reading(record.place, record.size, result)
+
+
+def _attempt[T](work: Callable[[], T], limits: Limits) -> T | ConvotreeError:
+    """A fault in one record must not cost the rest of its file."""
+    try:
+        return work()
+    except ValidationError as error:
+        return shape_error(error)
+    except RecursionError:
+        # Python parses deeper JSON than it can write.
+        return limits.exceeded("max_json_depth", "Its nesting")
+    except ConvotreeError as error:
+        return error
 
 
 def _format_of(value: object, only: ImportFormat | None = None) -> ImportFormat | None:
@@ -117,11 +126,8 @@ def _conversations(
             if isinstance(value, list):
                 yield Record(record.place, {"messages": value}, record.size)
             elif isinstance(value, dict) and oasst.is_loose_message(value):
-                try:
-                    loose.add(record.place, value)
-                except RecursionError:
-                    # Python parses deeper JSON than it can write.
-                    yield Record(record.place, settings.exceeded("max_json_depth", "Its nesting"))
+                if fault := _attempt(partial(loose.add, record.place, value), settings):
+                    yield Record(record.place, fault)
             elif isinstance(value, dict) and (inner := _wrapped(value)):
                 for number, item in enumerate(inner, 1):
                     yield Record(f"{record.place}, item {number}", item, record.size // len(inner))

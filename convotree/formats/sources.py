@@ -25,6 +25,8 @@ _EXPORT_SIDE_FILE = re.compile(
 )
 # OpenAI's privacy portal sends a zip within a zip.
 _MAX_ARCHIVE_DEPTH = 3
+_ENCRYPTED_FLAG = 0x1
+_CANNOT_UNPACK = "The archive is encrypted or packed in an unusual way."
 
 type Opener = Callable[[], AbstractContextManager[IO[bytes] | BufferedIOBase]]
 
@@ -93,6 +95,8 @@ class Unpacker:
         # The other methods unpack a whole block at once, however large it turns out.
         if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
             raise BadInputError("The archive is not packed with Deflate. Unpack it first.")
+        if any(member.flag_bits & _ENCRYPTED_FLAG for member in members):
+            raise BadInputError(_CANNOT_UNPACK)
         # zipfile stops at the size that a member declares, so that size can be trusted.
         self._check(sum(member.file_size for member in members))
         return [
@@ -131,8 +135,8 @@ def readable() -> Iterator[None]:
         yield
     except zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError:
         raise BadInputError("The archive is damaged or was not fully downloaded.") from None
-    except NotImplementedError, RuntimeError:
-        raise BadInputError("The archive is encrypted or packed in an unusual way.") from None
+    except NotImplementedError:
+        raise BadInputError(_CANNOT_UNPACK) from None
     except UnicodeError:
         raise BadInputError("The file is not text in UTF-8.") from None
     except OSError as error:

@@ -39,7 +39,8 @@ def is_turn(value: object) -> bool:
         return not value.keys().isdisjoint(
             ("content", "value", "text", "parts", "tool_calls", "function_call")
         )
-    kind = str(value.get("type"))
+    if not isinstance(kind := value.get("type"), str):
+        return False
     # A one-word type, such as "system", is common in other files too.
     return kind in _ROLES_BY_TYPE and (
         "_" in kind or not value.keys().isdisjoint(("content", "data", "summary"))

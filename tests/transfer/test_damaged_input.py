@@ -5,6 +5,7 @@ import json
 import random
 import zipfile
 from contextlib import ExitStack, suppress
+from itertools import product
 from tempfile import TemporaryFile
 
 import pytest
@@ -76,13 +77,15 @@ def test_any_field_may_hold_any_value(name):
     assert outcomes == {True, False}
 
 
-@pytest.mark.parametrize("depth", [2000, 40_000, 100_000])
-def test_a_loose_message_that_is_too_deep_costs_no_other_record(depth):
-    deep = '{"a":' * depth + "0" + "}" * depth
-    loose = f'{{"message_id": "a", "role": "prompter", "text": "Hi", "extra": {deep}}}'
+def test_a_record_that_is_too_deep_costs_no_other(api):
+    """Python can parse some of these depths and not write them. Which, depends on its build."""
+    starts = ['{"message_id": "a", "role": "prompter", "text": "Hi", "extra": ', '{"type": ']
     sound = json.dumps(histories.chat("Hi"))
-    results = read(f"{sound}\n{loose}\n{sound}".encode())
-    assert sorted(isinstance(result, ConvotreeError) for result in results) == [False, False, True]
+    for start, depth in product(starts, [2000, *range(10_000, 100_001, 5000)]):
+        deep = start + '{"a":' * depth + "0" + "}" * (depth + 1)
+        outcome = api.http.post("/import", content=f"{sound}\n{deep}\n{sound}").json()
+        assert outcome["messages"] + outcome["existing"] == 2, outcome
+        assert [error["place"][-6:] for error in outcome["errors"]] == ["line 2"]
 
 
 def test_any_byte_of_an_archive_may_be_wrong():

@@ -32,6 +32,12 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
     return buffer.getvalue()
 
 
+def marked_as_encrypted(archive):
+    """zipfile cannot write such an archive, so this sets the flag in its directory."""
+    flags = archive.index(b"PK\x01\x02") + 8
+    return archive[:flags] + b"\x01" + archive[flags + 1 :]
+
+
 def counts(sessions, messages, existing=0, rejected=0):
     return {"sessions": sessions, "messages": messages, "existing": existing, "rejected": rejected}
 
@@ -109,6 +115,7 @@ def test_bad_records_are_named_without_their_text_and_the_rest_load(command, sav
         (MANIFEST, "lists Claude's downloads"),
         (zipped({"photo.png": b""}), "no .json or .jsonl file"),
         (zipped(EXPORT, zipfile.ZIP_BZIP2), "Unpack it first"),
+        (marked_as_encrypted(zipped(EXPORT)), "encrypted"),
         (zipped(EXPORT)[:200], "damaged"),
         (gzip.compress(jsonl(chat("Hi")))[:-12], "damaged"),
     ],
@@ -120,6 +127,7 @@ def test_bad_records_are_named_without_their_text_and_the_rest_load(command, sav
         "manifest",
         "other zip",
         "bzip2",
+        "encrypted",
         "cut zip",
         "cut gzip",
     ],
