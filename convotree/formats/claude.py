@@ -5,18 +5,18 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
+from convotree.formats.anthropic_blocks import calls_in
 from convotree.formats.fields import (
     JsonObject,
     Moment,
     Shape,
     Speaker,
-    arguments_text,
+    folded,
     message_with,
 )
 from convotree.formats.trees import Heading, Node, tree_session
 from convotree.inputs import NewMessage
 from convotree.operations.imported import ImportedSession
-from convotree.records import ToolCall
 from convotree.settings.limits import Limits
 
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"
@@ -58,24 +58,20 @@ def is_manifest(record: object) -> bool:
 def read(record: JsonObject, limits: Limits, owner: str | None) -> ImportedSession:
     chat = _Conversation.model_validate(record)
     sources = chat.chat_messages
-    keys = [_plain(source.uuid) or str(number) for number, source in enumerate(sources, 1)]
+    keys = [folded(source.uuid) or str(number) for number, source in enumerate(sources, 1)]
     nodes = [
         Node(key, parent, _message(limits, source.uuid or key, source))
         for key, parent, source in zip(keys, _parents(sources, keys), sources, strict=True)
     ]
     heading = Heading("claude", chat.uuid, chat.rest, chat.name, chat.created_at, chat.updated_at)
-    return tree_session(limits, owner, heading, nodes, _plain(chat.current_leaf_message_uuid))
-
-
-def _plain(name: object) -> str:
-    return str(name or "").strip().lower()
+    return tree_session(limits, owner, heading, nodes, folded(chat.current_leaf_message_uuid))
 
 
 def _parents(sources: Sequence[_Message], keys: Sequence[str]) -> Iterator[str | None]:
     """The message listed before stands in for a parent that is unnamed, or left out of the file."""
     known: dict[str, str | None] = {key: key for key in keys} | {_NO_PARENT: None, "": None}
     places = {key: place for place, key in enumerate(keys)}
-    named = [_plain(source.parent_message_uuid) for source in sources]
+    named = [folded(source.parent_message_uuid) for source in sources]
     is_tree = any(named)
     is_in_order = all(places.get(parent, -1) < place for place, parent in enumerate(named))
     for source, parent, before in zip(sources, named, [None, *keys], strict=False):
@@ -85,23 +81,10 @@ def _parents(sources: Sequence[_Message], keys: Sequence[str]) -> Iterator[str |
             yield before
 
 
-def calls_in(blocks: list[Any], id_prefix: str) -> list[ToolCall]:
-    """The `tool_use` blocks of Anthropic's message format. Older ones have no id."""
-    return [
-        ToolCall(
-            str(block.get("id") or f"{id_prefix}_{number}"),
-            str(block.get("name") or ""),
-            arguments_text(block.get("input")),
-        )
-        for number, block in enumerate(blocks)
-        if isinstance(block, dict) and _plain(block.get("type")) == "tool_use"
-    ]
-
-
 def _message(limits: Limits, key: str, source: _Message) -> NewMessage:
     blocks = source.content if isinstance(source.content, list) else []
-    has_only_text = all(_plain(b.get("type")) == "text" and not b.get("citations") for b in blocks)
-    said = [block for block in blocks if _plain(block.get("type")) not in _BACKSTAGE]
+    has_only_text = all(folded(b.get("type")) == "text" and not b.get("citations") for b in blocks)
+    said = [block for block in blocks if folded(block.get("type")) not in _BACKSTAGE]
     text = "\n".join(block["text"] for block in said if isinstance(block.get("text"), str))
     if isinstance(source.content, str):
         text = source.content

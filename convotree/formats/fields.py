@@ -44,6 +44,11 @@ def filled(fields: Mapping[str, object]) -> JsonObject:
     return {key: value for key, value in fields.items() if value not in (None, "", [], {})}
 
 
+def folded(name: object) -> str:
+    """An id or a type, without the case and spaces in which files differ."""
+    return str(name or "").strip().lower()
+
+
 def role_named(name: object) -> Role:
     if role := isinstance(name, str) and _ROLES.get(name.strip().lower().replace("-", "_")):
         return role

@@ -18,6 +18,7 @@ from convotree.settings import Settings
 _CHUNK_BYTES = 256 * 1024
 # A value that is cut off inside `-Infinity` or an escape fails this close to the end.
 _LONGEST_TOKEN = 16
+_LONGEST_INDENT = 16
 _SPACE = re.compile(r"\s*")
 _SPACE_AND_COMMAS = re.compile(r"[\s,]*")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
@@ -121,7 +122,7 @@ class JsonStream:
             self._advance(space.end())
             _, newline, last_line = space[0].rpartition("\n")
             if (newline or indent is not None) and not last_line.strip(" \t"):
-                self._indent = (last_line if newline else f"{indent}{last_line}")[:_LONGEST_TOKEN]
+                self._indent = (last_line if newline else f"{indent}{last_line}")[:_LONGEST_INDENT]
             if self._at < len(self._text) or not self._read():
                 return self._text[self._at : self._at + 1]
 

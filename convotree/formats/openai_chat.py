@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import orjson
 
+from convotree.formats.anthropic_blocks import result_text
 from convotree.formats.fields import JsonObject
-from convotree.formats.turns import result_text
 from convotree.memory.turns import openai_call
 from convotree.records import Message, Role, Session
 

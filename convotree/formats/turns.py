@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
-from convotree.formats.claude import calls_in
+from convotree.formats.anthropic_blocks import calls_in, result_text
 from convotree.formats.fields import (
     JsonObject,
     Moment,
@@ -15,7 +15,7 @@ from convotree.formats.fields import (
     message_with,
     parsed,
 )
-from convotree.inputs import NewMessage, new_message, text_of_parts
+from convotree.inputs import NewMessage, new_message
 from convotree.records import Role, ToolCall, Usage
 from convotree.settings.limits import Limits
 
@@ -171,12 +171,6 @@ def _are_parts(content: object) -> bool:
     return isinstance(content, list) and any(
         isinstance(part, dict) and ("type" in part or "text" in part) for part in content
     )
-
-
-def result_text(block: JsonObject) -> str:
-    """The text of one of Anthropic's `tool_result` blocks."""
-    content = block.get("content")
-    return text_of_parts(content if isinstance(content, list) else [content])
 
 
 def _usage(rest: JsonObject) -> Usage:
