@@ -4,7 +4,6 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
-from functools import wraps
 from typing import Any, ClassVar, Self
 
 import httpx
@@ -118,5 +117,5 @@ class AsyncClient(_Base[httpx.AsyncClient]):
 
 for _name, _method in vars(Operations).items():
     if isinstance(_method, Method):
-        setattr(Client, _name, wraps(_method.steps)(_blocking(_method.steps)))
-        setattr(AsyncClient, _name, wraps(_method.steps)(_awaitable(_method.steps)))
+        setattr(Client, _name, _method.as_function(_blocking))
+        setattr(AsyncClient, _name, _method.as_function(_awaitable))

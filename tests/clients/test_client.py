@@ -9,6 +9,7 @@ import sys
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import product
 from pathlib import Path
+from typing import get_type_hints
 
 import convotree_client
 import pytest
@@ -18,6 +19,7 @@ from convotree_client import (
     ConflictError,
     ConvotreeError,
     NotFoundError,
+    SearchResult,
     ToolCall,
     Usage,
     inputs,
@@ -176,6 +178,9 @@ def test_methods_are_plain_functions_with_their_own_signatures():
     assert inspect.iscoroutinefunction(AsyncClient.search)
     assert not inspect.iscoroutinefunction(Client.search)
     assert list(inspect.signature(Client.search).parameters) == ["self", "query", "options"]
+    for method in (Client.search, AsyncClient.search):
+        assert inspect.signature(method).return_annotation is SearchResult
+        assert get_type_hints(method)["return"] is SearchResult
 
 
 def test_the_wheel_is_typed_and_needs_nothing_but_httpx(tmp_path):
