@@ -4,21 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from convotree.errors import (
     ConvotreeError,
     SetupError,
     UnauthenticatedError,
-    UnavailableError,
 )
 from convotree.operations.runtime import Caller, Runtime
 from convotree.server.capacity import Capacities, Loan
 from convotree.server.credentials import Credential
 from convotree.server.keyring import Keyring
 from convotree.server.locality import check_local
-from convotree.server.rates import RateLimitedError, Rates
+from convotree.server.rates import Rates
 from convotree.server.responses import refusal
 from convotree.settings.access import is_loopback
 
@@ -144,7 +142,7 @@ class Guard:
         try:
             receive = await self._admit(scope, receive)
         except ConvotreeError as error:
-            await turned_away(error)(scope, receive, send)
+            await refusal(error)(scope, receive, send)
         else:
             await self._app(scope, receive, send)
         finally:
@@ -183,15 +181,3 @@ def _metered(receive: Receive, loan: Loan, most: int) -> Receive:
         return message
 
     return receive_counting
-
-
-def turned_away(error: ConvotreeError) -> Response:
-    """A refusal, with the headers that tell a client what to do about it."""
-    match error:
-        case RateLimitedError():
-            return refusal(error, 429, {"Retry-After": str(error.retry_after)})
-        case UnavailableError():
-            return refusal(error, headers={"Retry-After": "1"})
-        case UnauthenticatedError():
-            return refusal(error, headers={"WWW-Authenticate": "Bearer"})
-    return refusal(error)

@@ -12,8 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from convotree import telemetry
 from convotree.errors import ConvotreeError
-from convotree.server.access import credential_of, turned_away
+from convotree.server.access import credential_of
 from convotree.server.error_reports import masked
+from convotree.server.responses import refusal
 from convotree.settings import Settings
 
 _GIVEN_ID = re.compile(rb"[\w.=-]{8,128}")
@@ -73,7 +74,7 @@ class Observer:
             shown = error if isinstance(error, ConvotreeError) else masked(error)
             # A response that has begun is left unfinished, so that the client knows.
             if not status:
-                await turned_away(shown)(scope, receive, send_noting)
+                await refusal(shown)(scope, receive, send_noting)
         return status or _NO_ANSWER
 
     async def _trace(

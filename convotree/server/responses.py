@@ -7,8 +7,9 @@ import orjson
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from convotree.errors import ConvotreeError
+from convotree.errors import ConvotreeError, UnauthenticatedError, UnavailableError
 from convotree.server.error_reports import report
+from convotree.server.rates import RateLimitedError
 from convotree.settings.limits import MIB, Limits
 
 _PART_BYTES = MIB
@@ -35,7 +36,14 @@ def json_response(
 def refusal(
     error: ConvotreeError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """An error in GraphQL's shape, for a request that was not executed."""
+    """An error in GraphQL's shape, with the headers that tell a client what to do about it."""
+    match error:
+        case RateLimitedError():
+            status, headers = 429, {"Retry-After": str(error.retry_after)}
+        case UnavailableError():
+            headers = {"Retry-After": "1"}
+        case UnauthenticatedError():
+            headers = {"WWW-Authenticate": "Bearer"}
     status = status or _STATUSES.get(error.code, 500)
     return json_response({"errors": [report(error)]}, status, headers)
 

@@ -85,21 +85,22 @@ def test_without_room_large_bodies_and_queries_are_refused_and_small_ones_served
     body = json.dumps({"query": ADD, "variables": variables}).encode()
     many_rows = '{ session(id: "many") { messages(last: 200) { nodes { id } } } }'
 
-    def status(content):
+    def answer(content):
         headers = {"Content-Type": "application/json"}
-        return api.http.post("/graphql", content=content, headers=headers).status_code
+        response = api.http.post("/graphql", content=content, headers=headers)
+        return response.status_code, response.headers.get("Retry-After")
 
     api.add("s", LARGE)
     api.add("many", *["short"] * 200)
     with memory_taken(api):
-        assert (status(body), status(iter([body]))) == (503, 503)
+        assert answer(body) == answer(iter([body])) == (503, "1")
         assert api.error(READ)[0] == api.error(many_rows)[0] == "UNAVAILABLE"
         for send in TRANSPORTS:
             with send(api, READ) as query, send(api, ADD, **variables) as write:
                 assert query.ending().reason == write.ending().reason == "UNAVAILABLE"
         api.add("t", "small")
         assert api.contents("t") == ["small"]
-    assert status(iter([body])) == 200
+    assert answer(iter([body])) == (200, None)
     assert api.run(READ) == {"head": {"content": LARGE}}
 
 
