@@ -5,20 +5,13 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 import orjson
-from graphql import GraphQLError, OperationType
+from graphql import OperationType
 
-from convotree.errors import ConvotreeError, LimitExceededError, UnavailableError
+from convotree.errors import LimitExceededError, UnavailableError
 from convotree.server import engine
 from convotree.server.capacity import Loan
-from convotree.server.error_reports import masked, report
+from convotree.server.error_reports import ReportedError, report
 from convotree.server.executor import Executor
-
-
-class StreamError(Exception):
-    """Ends a subscription."""
-
-    def __init__(self, reports: list[dict[str, Any]]) -> None:
-        self.reports = reports
 
 
 async def answer(executor: Executor, loan: Loan) -> bytes:
@@ -32,7 +25,10 @@ async def answer(executor: Executor, loan: Loan) -> bytes:
 
 
 async def events(first: Executor, loan: Loan) -> AsyncGenerator[bytes]:
-    """A subscription's responses, each of which keeps its room until the next is asked for."""
+    """A subscription's responses, each of which keeps its room until the next is asked for.
+
+    Whatever ends it early is raised as a ReportedError.
+    """
     # Subscribers read in a shared queue, where one must not wait. Its read is tried again.
     loan.is_patient, idle_size = False, loan.size
 
@@ -41,7 +37,7 @@ async def events(first: Executor, loan: Loan) -> AsyncGenerator[bytes]:
         response = await engine.execute(executor, event)
         # To go on would leave the client with a gap.
         if response["data"] is None:
-            raise StreamError(response["errors"])
+            raise ReportedError(response["errors"])
         return await _written(response, executor, loan, loan.grow_when_free)
 
     try:
@@ -51,12 +47,10 @@ async def events(first: Executor, loan: Loan) -> AsyncGenerator[bytes]:
                 loan.shrink(idle_size)
     except StopAsyncIteration:
         return
-    except StreamError:
+    except ReportedError:
         raise
-    except (ConvotreeError, GraphQLError) as error:
-        raise StreamError([report(error)]) from None
     except Exception as error:
-        raise StreamError([report(masked(error))]) from None
+        raise ReportedError.of(error) from None
 
 
 async def _written(

@@ -1,7 +1,7 @@
 """Parses and validates each GraphQL document once, within the limits."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from graphql import (
     FieldNode,
     FragmentDefinitionNode,
     FragmentSpreadNode,
-    GraphQLError,
     GraphQLSyntaxError,
     InlineFragmentNode,
     OperationDefinitionNode,
@@ -25,22 +24,16 @@ from graphql import (
 )
 from graphql.execution.collect_fields import FragmentDetails
 
-from convotree.errors import BadInputError, ConvotreeError, LimitExceededError
+from convotree.errors import BadInputError, LimitExceededError
 from convotree.resolvers.needs import Needs, needs_of
 from convotree.schema.root import executable
+from convotree.server.error_reports import ReportedError
 from convotree.server.selections import Selection
 from convotree.server.variables import Variables
 from convotree.settings.limits import Limits
 
 _CACHED_CHARACTERS = 500_000
 _LONGEST_CACHED = 20_000
-
-
-class RequestError(Exception):
-    """The request cannot be executed at all."""
-
-    def __init__(self, errors: Sequence[GraphQLError | ConvotreeError]) -> None:
-        self.errors = errors
 
 
 class Operation(NamedTuple):
@@ -63,7 +56,7 @@ class Document:
         if name is None and len(self.operations) == 1:
             [name] = self.operations
         if name not in self.operations:
-            raise RequestError([BadInputError("operationName must name one of the operations.")])
+            raise ReportedError.of(BadInputError("operationName must name one of the operations."))
         return self.operations[name]
 
 
@@ -100,14 +93,14 @@ class Documents:
                 raise limits.exceeded("max_query_tokens", "The number of tokens") from None
             if error.description.startswith("Document is nested too deeply"):
                 raise limits.exceeded("max_query_depth", "The query's depth") from None
-            raise RequestError([error]) from None
+            raise ReportedError.of(error) from None
         except RecursionError:
             raise limits.exceeded("max_query_depth", "The query's depth") from None
         # A suggestion takes forty times the wrong name's length in memory.
         if errors := validate(executable, node, hide_suggestions=len(source) > _LONGEST_CACHED):
             if errors[0].message == "Validation aborted.":
                 raise LimitExceededError("The document repeats too many fields or fragments.")
-            raise RequestError(errors)
+            raise ReportedError.of(*errors)
         survey = _Survey()
         visit(node, TypeInfoVisitor(survey.types, survey))
         return Document(

@@ -8,8 +8,8 @@ from graphql import FieldNode, GraphQLError
 from convotree import telemetry
 from convotree.errors import LimitExceededError
 from convotree.operations.runtime import Caller, Runtime
-from convotree.server.documents import Documents, RequestError
-from convotree.server.error_reports import report
+from convotree.server.documents import Documents
+from convotree.server.error_reports import ReportedError, report
 from convotree.server.executor import Executor
 
 
@@ -20,13 +20,13 @@ def _documents(runtime: Runtime) -> Documents:
 def prepare(
     caller: Caller, query: str, variables: dict[str, Any] | None, operation_name: str | None
 ) -> Executor:
-    """An executor with a fresh context. Raises RequestError when there is nothing to execute."""
+    """An executor with a fresh context. Raises ReportedError when there is nothing to execute."""
     try:
         document = caller.runtime.shared(_documents).get(query)
         operation = document.operation(operation_name)
         values = operation.variables.values(variables or {}, caller.settings)
     except (GraphQLError, LimitExceededError) as error:
-        raise RequestError([error]) from None
+        raise ReportedError.of(error) from None
     return Executor(caller, document, operation.node, values)
 
 

@@ -40,7 +40,18 @@ _QUOTED_VALUES = [
 ]
 
 
-class MaskedError(ConvotreeError):
+class ReportedError(Exception):
+    """Ends an operation before it starts, or in mid-stream, with what its client is to be told."""
+
+    def __init__(self, reports: list[dict[str, Any]]) -> None:
+        self.reports = reports
+
+    @classmethod
+    def of(cls, *errors: Exception) -> ReportedError:
+        return cls([report(error) for error in errors])
+
+
+class _MaskedError(ConvotreeError):
     """Stands in for an unexpected error. The request's id finds that one in the log."""
 
     @property
@@ -48,29 +59,33 @@ class MaskedError(ConvotreeError):
         return {**super().extensions, "requestId": telemetry.request_id.get()}
 
 
-def masked(error: BaseException) -> MaskedError:
-    log_failure("A request", error)
-    request_id = telemetry.request_id.get()
-    return MaskedError(f"Something went wrong in the server. Its log has request {request_id}.")
-
-
-def report(error: GraphQLError | ConvotreeError) -> dict[str, Any]:
-    if isinstance(error, ConvotreeError):
-        shown, place = error, {}
-    else:
-        shown, place = _shown_for(error), dict(error.formatted)
+def report(error: Exception) -> dict[str, Any]:
+    """Any error as an entry of a response's `errors`."""
+    shown = shown_for(error)
+    place = error.formatted if isinstance(error, GraphQLError) else {}
     telemetry.ERRORS.labels(shown.code).inc()
     return {**place, "message": str(shown), "extensions": shown.extensions}
 
 
-def _shown_for(error: GraphQLError) -> ConvotreeError:
+def shown_for(error: BaseException) -> ConvotreeError:
+    """What a client may see of an error. An unexpected one is logged, and masked."""
+    if isinstance(error, ConvotreeError):
+        return error
+    if not isinstance(error, GraphQLError):
+        return _masked(error)
     cause: BaseException | None = error
     while isinstance(cause, GraphQLError):
         cause = cause.original_error
     if cause is not None and error.path is not None:
-        return cause if isinstance(cause, ConvotreeError) else masked(cause)
+        return shown_for(cause)
     kind = type(cause) if isinstance(cause, ConvotreeError) else BadInputError
     return kind(_without_values(error.message))
+
+
+def _masked(error: BaseException) -> _MaskedError:
+    log_failure("A request", error)
+    request_id = telemetry.request_id.get()
+    return _MaskedError(f"Something went wrong in the server. Its log has request {request_id}.")
 
 
 def _without_values(message: str) -> str:

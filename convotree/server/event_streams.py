@@ -12,9 +12,8 @@ from starlette.types import Scope
 
 from convotree.errors import UnavailableError
 from convotree.server import access
-from convotree.server.answers import StreamError
 from convotree.server.capacity import SMALL_BYTES
-from convotree.server.error_reports import report
+from convotree.server.error_reports import ReportedError, report
 from convotree.server.responses import sent_in_parts
 
 _COMPLETE = b"event: complete\ndata:\n\n"
@@ -47,7 +46,7 @@ async def _events(scope: Scope, bodies: AsyncGenerator[bytes]) -> AsyncGenerator
                     del body
                     await events.join()
             events.put_nowait(_COMPLETE)
-        except StreamError as failure:
+        except ReportedError as failure:
             events.put_nowait(_failed(failure.reports))
         events.put_nowait(b"")
 

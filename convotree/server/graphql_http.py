@@ -11,8 +11,7 @@ from starlette.responses import Response
 from convotree.errors import BadInputError, ConvotreeError
 from convotree.server import answers, engine, graphiql
 from convotree.server.access import caller_of, loan_of
-from convotree.server.documents import RequestError
-from convotree.server.error_reports import report
+from convotree.server.error_reports import ReportedError
 from convotree.server.event_streams import event_stream, single_event
 from convotree.server.parameters import Parameters, parameters_from, parse_json
 from convotree.server.responses import json_response, refusal, sent_in_parts
@@ -44,8 +43,8 @@ async def graphql(request: Request) -> Response:
         executor = engine.prepare(caller, *parameters)
     except ConvotreeError as error:
         return refusal(error)
-    except RequestError as failure:
-        errors = {"errors": [report(error) for error in failure.errors]}
+    except ReportedError as failure:
+        errors = {"errors": failure.reports}
         if needs_events:
             return single_event(orjson.dumps(errors))
         return json_response(errors, 200 if media_type == _JSON else 400, None, media_type)

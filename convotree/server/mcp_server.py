@@ -12,12 +12,12 @@ from pydantic.json_schema import GenerateJsonSchema
 from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
-from convotree.errors import BadInputError, ConvotreeError
+from convotree.errors import BadInputError
 from convotree.operations.runtime import Access, Caller
 from convotree.server.access import caller_of
-from convotree.server.error_reports import masked, report
+from convotree.server.error_reports import ReportedError, report
 from convotree.server.mcp_answers import fitted
-from convotree.server.mcp_tools import TOOLS, ReportedError, Tool
+from convotree.server.mcp_tools import TOOLS, Tool
 from convotree.version import VERSION
 
 _INSTRUCTIONS = """Long-term memory, kept as conversations (sessions) of messages.
@@ -81,11 +81,11 @@ async def _call_tool(
         raise MCPError(types.INVALID_PARAMS, f"No such tool. There are: {', '.join(TOOLS)}.")
     try:
         found = fitted(await _checked(call).run(_caller(context)))
-    except ReportedError as error:
-        return _failure(error.report)
+    except ReportedError as failure:
+        return _failure(failure.reports[0])
     except Exception as error:
         # Left to the SDK, the error's own text would be logged.
-        return _failure(report(error if isinstance(error, ConvotreeError) else masked(error)))
+        return _failure(report(error))
     text = json.dumps(found, ensure_ascii=False, separators=(",", ":"))
     return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=found)
 

@@ -12,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from convotree.errors import BadInputError, NotFoundError
 from convotree.operations.runtime import Access, Caller
 from convotree.server import engine
-from convotree.server.documents import RequestError
-from convotree.server.error_reports import report
+from convotree.server.error_reports import ReportedError
 from convotree.server.mcp_answers import ANSWER_BYTES, MESSAGE, Answer, heading, shown, to_seconds
 
 SessionId = Annotated[str, Field(description="The conversation's id.")]
@@ -25,11 +24,6 @@ _HIT = "snippet message { id sessionId role name timestamp isActive }"
 _PIECE_LENGTH = ANSWER_BYTES // 4
 
 
-class ReportedError(Exception):
-    def __init__(self, error: dict[str, Any]) -> None:
-        self.report = error
-
-
 class Tool(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
     access: ClassVar[Access] = Access.READ
@@ -39,13 +33,10 @@ class Tool(BaseModel):
 
     async def ask(self, caller: Caller, document: str, **more: object) -> Any:
         """The document's one root field. Its variables are the tool's arguments, and `more`."""
-        try:
-            executor = engine.prepare(caller, document, self.model_dump(mode="json") | more, None)
-        except RequestError as failure:
-            raise ReportedError(report(failure.errors[0])) from None
+        executor = engine.prepare(caller, document, self.model_dump(mode="json") | more, None)
         response = await engine.execute(executor)
         if "errors" in response:
-            raise ReportedError(response["errors"][0])
+            raise ReportedError(response["errors"])
         [value] = response["data"].values()
         if value is None:
             raise NotFoundError("Nothing has this id. search and list_sessions give valid ones.")

@@ -11,9 +11,8 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from convotree import telemetry
-from convotree.errors import ConvotreeError
 from convotree.server.access import credential_of
-from convotree.server.error_reports import masked
+from convotree.server.error_reports import shown_for
 from convotree.server.responses import refusal
 from convotree.settings import Settings
 
@@ -71,7 +70,7 @@ class Observer:
         try:
             await self._app(scope, receive, send_noting)
         except Exception as error:
-            shown = error if isinstance(error, ConvotreeError) else masked(error)
+            shown = shown_for(error)
             # A response that has begun is left unfinished, so that the client knows.
             if not status:
                 await refusal(shown)(scope, receive, send_noting)

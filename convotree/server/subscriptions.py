@@ -12,8 +12,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 from convotree.errors import ConvotreeError, UnavailableError
 from convotree.server import access, answers, engine
 from convotree.server.capacity import SMALL_BYTES, Loan
-from convotree.server.documents import RequestError
-from convotree.server.error_reports import report
+from convotree.server.error_reports import ReportedError, report
 from convotree.server.parameters import Parameters, parameters_from, parse_json
 
 _PROTOCOL = "graphql-transport-ws"
@@ -107,9 +106,7 @@ class _Connection:
                 await self._send_responses(name, parameters, loan)
         except ConvotreeError as error:
             last |= {"type": "error", "payload": [report(error)]}
-        except RequestError as failure:
-            last |= {"type": "error", "payload": [report(error) for error in failure.errors]}
-        except answers.StreamError as failure:
+        except ReportedError as failure:
             last |= {"type": "error", "payload": failure.reports}
         await self._send(last)
         del self._operations[name]

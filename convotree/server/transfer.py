@@ -13,14 +13,14 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 from starlette.types import Receive, Scope, Send
 
-from convotree.errors import BadInputError, ConvotreeError
+from convotree.errors import BadInputError
 from convotree.formats import exporting
 from convotree.formats.importing import Import, Rejection
 from convotree.formats.names import ExportFormat, ImportFormat
 from convotree.formats.sources import Unpacker
 from convotree.operations.runtime import Caller
 from convotree.server.access import caller_of
-from convotree.server.error_reports import masked, report
+from convotree.server.error_reports import report
 from convotree.server.responses import json_response
 
 _LINES = "application/x-ndjson"
@@ -82,8 +82,7 @@ async def _progress(run: Import, batches: AsyncIterator[object]) -> AsyncIterato
         async for _ in batches:
             yield line({**run.counts()})
     except Exception as error:
-        failure = report(error if isinstance(error, ConvotreeError) else masked(error))
-        yield line({**_outcome(run), "done": True, "failure": failure})
+        yield line({**_outcome(run), "done": True, "failure": report(error)})
     else:
         yield line({**_outcome(run), "done": True})
 
