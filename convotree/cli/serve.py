@@ -22,7 +22,7 @@ def serve(
     """Run the server, and a local Neo4j unless NEO4J_URI is set."""
     from convotree.operations.runtime import open_runtime
     from convotree.server import processes
-    from convotree.server.access import check_address
+    from convotree.server.locality import check_address
     from convotree.server.logs import configure_logging
 
     with one_line_errors(), processes.bound(host, port) as listener, asyncio.Runner() as runner:

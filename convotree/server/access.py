@@ -8,7 +8,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from convotree.errors import (
     ConvotreeError,
-    SetupError,
     UnauthenticatedError,
 )
 from convotree.operations.runtime import Caller, Runtime
@@ -18,7 +17,6 @@ from convotree.server.keyring import Keyring
 from convotree.server.locality import check_local
 from convotree.server.rates import Rates
 from convotree.server.responses import refusal
-from convotree.settings.access import is_loopback
 
 _VISIT = "convotree.visit"
 
@@ -114,17 +112,6 @@ async def ended(scope: Scope) -> ConvotreeError:
 def _visit_of(scope: Scope) -> _Visit:
     visit: _Visit = scope[_VISIT]
     return visit
-
-
-async def check_address(runtime: Runtime, host: str) -> None:
-    """Refuse to listen beyond this machine without a key."""
-    keyring = Keyring(runtime)
-    await keyring.load()
-    if keyring.is_open and not is_loopback(host):
-        raise SetupError(
-            f"Listening on {host} needs a key: run `convotree keys create --tenant default"
-            " --role admin`, or set CONVOTREE_API_KEY to a long random string."
-        )
 
 
 class Guard:

@@ -7,13 +7,12 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.routing import Route
 from starlette.types import Scope
 
 from convotree.errors import UnavailableError
 from convotree.operations import adoption, background, housekeeping, retention
 from convotree.operations.runtime import Summarizer, open_runtime
-from convotree.server import graphiql, graphql_http, health, mcp, subscriptions, transfer, viewer
+from convotree.server import graphiql, graphql_http, graphql_socket, health, mcp, transfer, viewer
 from convotree.server.access import Gate, Guard
 from convotree.server.observer import Observer, first_segment
 from convotree.settings import Settings
@@ -45,8 +44,8 @@ def create_app(
         return gate
 
     routes = [
-        *subscriptions.routes,
-        Route("/graphql", graphql_http.graphql, methods=["GET", "POST"]),
+        *graphql_socket.routes,
+        *graphql_http.routes,
         *health.routes,
         *transfer.routes,
         *mcp.routes,

@@ -1,4 +1,4 @@
-"""When a server process collects its garbage."""
+"""When a server or a command collects its garbage."""
 
 import asyncio
 import gc

@@ -7,6 +7,7 @@ import orjson
 from graphql import OperationType
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
 
 from convotree.errors import BadInputError, ConvotreeError
 from convotree.server import answers, engine, graphiql
@@ -26,7 +27,7 @@ def wants_page(request: Request) -> bool:
     return request.method != "POST" and "text/html" in request.headers.get("accept", "")
 
 
-async def graphql(request: Request) -> Response:
+async def _graphql(request: Request) -> Response:
     if wants_page(request):
         return await graphiql.page(request)
     caller, loan = caller_of(request.scope), loan_of(request.scope)
@@ -82,3 +83,6 @@ async def _body(request: Request, limits: Limits) -> bytearray:
     except TimeoutError:
         raise limits.exceeded("max_request_seconds", "The wait for the request's body") from None
     return body
+
+
+routes: list[BaseRoute] = [Route("/graphql", _graphql, methods=["GET", "POST"])]

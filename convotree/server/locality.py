@@ -5,8 +5,21 @@ from urllib.parse import urlsplit
 
 from starlette.types import Scope
 
-from convotree.errors import ForbiddenError
+from convotree.errors import ForbiddenError, SetupError
+from convotree.operations.runtime import Runtime
+from convotree.server.keyring import Keyring
 from convotree.settings.access import is_loopback
+
+
+async def check_address(runtime: Runtime, host: str) -> None:
+    """Refuse to listen beyond this machine without a key."""
+    keyring = Keyring(runtime)
+    await keyring.load()
+    if keyring.is_open and not is_loopback(host):
+        raise SetupError(
+            f"Listening on {host} needs a key: run `convotree keys create --tenant default"
+            " --role admin`, or set CONVOTREE_API_KEY to a long random string."
+        )
 
 
 def check_local(
