@@ -13,5 +13,10 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(inspection.check)
 app.command()(inspection.schema)
-for commands in (transfer, reembed, keys, backup):
-    app.add_typer(commands.app)
+app.command("import")(transfer.import_)
+app.command()(transfer.export)
+app.command()(transfer.migrate)
+app.command()(reembed.reembed)
+app.command()(backup.backup)
+app.command()(backup.restore)
+app.add_typer(keys.app, name="keys")

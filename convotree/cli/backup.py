@@ -8,10 +8,7 @@ import typer
 
 from convotree.cli.running import load_settings, one_line_errors
 
-app = typer.Typer()
 
-
-@app.command()
 def backup(
     path: Annotated[Path, typer.Argument(dir_okay=False, help="The file to write.")],
 ) -> None:
@@ -23,7 +20,6 @@ def backup(
     typer.echo(f"Backed up to {path}")
 
 
-@app.command()
 def restore(
     path: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A backup's file.")],
 ) -> None:

@@ -13,9 +13,7 @@ from convotree.cli.running import with_runtime
 if TYPE_CHECKING:
     from convotree.operations.runtime import Runtime
 
-keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
-app = typer.Typer()
-app.add_typer(keys, name="keys")
+app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
 _COLUMNS = ("id", "tenant", "user", "role", "name", "created_at", "revoked_at")
 
@@ -26,7 +24,7 @@ class KeyRole(StrEnum):
     ADMIN = "admin"
 
 
-@keys.command()
+@app.command()
 def create(
     tenant: Annotated[str, typer.Option(help="Data stored without a key belongs to 'default'.")],
     user: Annotated[str | None, typer.Option(help="Confine it to this user's sessions.")] = None,
@@ -48,7 +46,7 @@ def create(
         _let_servers_notice()
 
 
-@keys.command("list")
+@app.command("list")
 def list_(
     tenant: Annotated[str | None, typer.Option(help="Only this tenant's keys.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
@@ -69,7 +67,7 @@ def list_(
         typer.echo("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
-@keys.command()
+@app.command()
 def revoke(key: Annotated[str, typer.Argument(help="The key's id, or the key itself.")]) -> None:
     """Refuse a key from now on, and end the subscriptions that use it."""
     from convotree.operations.keys import revoke_key

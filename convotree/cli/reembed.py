@@ -10,10 +10,7 @@ from convotree.errors import SetupError
 if TYPE_CHECKING:
     from convotree.operations.runtime import Runtime
 
-app = typer.Typer()
 
-
-@app.command()
 def reembed() -> None:
     """Switch the database to the embedding model that the settings name.
 

@@ -21,12 +21,10 @@ if TYPE_CHECKING:
     from convotree.formats.importing import Import
     from convotree.operations.runtime import Caller, Runtime
 
-app = typer.Typer()
 
 Tenant = Annotated[str | None, typer.Option(help="Another tenant than the default one.")]
 
 
-@app.command("import")
 def import_(
     paths: Annotated[
         list[Path],
@@ -79,7 +77,6 @@ def import_(
         raise typer.Exit(1)
 
 
-@app.command()
 def export(
     kind: Annotated[
         ExportFormat,
@@ -113,7 +110,6 @@ def export(
     with_runtime(write)
 
 
-@app.command()
 def migrate(
     tenant: Tenant = None,
     dry_run: Annotated[
