@@ -1,11 +1,11 @@
 // The open session: its heading, and the panels that show it.
 
-import { showDigest } from "./digest.js";
 import { byId, setTab } from "./dom.js";
 import { showDrawing } from "./drawing.js";
 import { LiveSession } from "./live-session.js";
 import { adjust, href, onRoute, route } from "./route.js";
 import { connection } from "./socket.js";
+import { showSummaryPanel } from "./summary-panel.js";
 import { showThread } from "./thread.js";
 import { count, listed, nameOf } from "./wording.js";
 
@@ -59,7 +59,7 @@ function show() {
   showHeading(view);
   showThread(view);
   showDrawing(view);
-  showDigest(panel === "summary" && live.heading ? live.id : undefined);
+  showSummaryPanel(panel === "summary" && live.heading ? live.id : undefined);
 }
 
 /**

@@ -34,7 +34,7 @@ let timer = 0;
 let lastAnswer = "";
 
 /** @param {string | undefined} id Undefined while the panel is out of sight. */
-export function showDigest(id) {
+export function showSummaryPanel(id) {
   if (id === sessionId) return;
   sessionId = id;
   lastAnswer = "";
