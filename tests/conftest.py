@@ -16,6 +16,7 @@ from convotree.cli import app as cli
 from convotree.localdb import provide_database
 from convotree.settings.database import DatabaseSettings
 from tests.support.api import hosted
+from tests.support.cohere_double import CohereDouble
 from tests.support.keys import keys  # noqa: F401
 from tests.support.servers import variables_for
 
@@ -128,6 +129,12 @@ def serve(make_settings):
 @pytest.fixture
 def api(serve):
     return serve()
+
+
+@pytest.fixture
+def cohere():
+    with CohereDouble() as double:
+        yield double
 
 
 @pytest.fixture

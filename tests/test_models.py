@@ -10,13 +10,7 @@ import pytest
 from convotree.models.catalog import DEFAULT_COHERE_MODEL, DEFAULT_LOCAL_MODEL, Models
 from convotree.models.protocols import ModelError, ModelInputError
 from convotree.settings import Settings
-from tests.support.cohere_double import HANG, CohereDouble, vector_of
-
-
-@pytest.fixture
-def cohere():
-    with CohereDouble() as double:
-        yield double
+from tests.support.cohere_double import HANG, vector_of
 
 
 def use(action, **settings):

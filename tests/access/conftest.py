@@ -3,8 +3,6 @@ import re
 
 import pytest
 
-from tests.support.cohere_double import CohereDouble
-
 
 def answer_as_a_model(request):
     """A summary repeats its transcript. Names are in [brackets], and the first knows the last."""
@@ -23,10 +21,9 @@ def answer_as_a_model(request):
 
 
 @pytest.fixture
-def cohere():
-    with CohereDouble() as double:
-        double.chat_handler = answer_as_a_model
-        yield double
+def cohere(cohere):
+    cohere.chat_handler = answer_as_a_model
+    return cohere
 
 
 @pytest.fixture

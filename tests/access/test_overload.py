@@ -15,6 +15,7 @@ from convotree.errors import UnavailableError
 from convotree.server.access import Gate
 from convotree.server.capacity import Capacities, Capacity, Loan
 from tests.support.api import ADD, eventually
+from tests.support.graph import writes_blocked
 from tests.support.streams import CHANGES, TRANSPORTS, open_socket
 
 LARGE = "x" * 200_000
@@ -25,15 +26,6 @@ RENAME = 'mutation { upsertSession(id: "s", title: "renamed") { head { a: conten
 
 def capacities(api):
     return api.runtime.shared(Gate).capacities
-
-
-@contextmanager
-def writes_blocked(driver, api):
-    """Holds the lock of each of the tenant's sessions."""
-    with driver.session() as session, session.begin_transaction() as blocker:
-        blocker.run("MATCH (c:Conversation {tenant: $t}) SET c.x = 1", t=api.tenant).consume()
-        yield
-        blocker.rollback()
 
 
 @contextmanager
@@ -55,7 +47,7 @@ def test_requests_past_the_bound_are_refused_at_once_and_the_rest_are_kept(serve
     api.add("s", "first")
     eventually(lambda: requests.in_use == 0)
     with ThreadPoolExecutor(4) as pool, open_socket(api) as line:
-        with writes_blocked(driver, api):
+        with writes_blocked(driver, api.tenant):
             waiting = [pool.submit(api.add, "s", "waited") for _ in range(3)]
             message = {"role": "USER", "content": "waited"}
             on_socket = line.subscribe(ADD, sessionId="s", messages=[message])
@@ -155,7 +147,7 @@ def test_mutations_that_fill_the_memory_and_all_need_more_go_one_at_a_time(serve
     body = json.dumps({"query": RENAME}).ljust(100_000)
     headers = {"Content-Type": "application/json"}
     eventually(lambda: capacities(api).memory.in_use == 0)
-    with ThreadPoolExecutor() as pool, writes_blocked(driver, api):
+    with ThreadPoolExecutor() as pool, writes_blocked(driver, api.tenant):
         sent = [
             pool.submit(api.http.post, "/graphql", content=body, headers=headers) for _ in range(3)
         ]

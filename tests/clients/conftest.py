@@ -4,8 +4,6 @@ from contextlib import contextmanager
 import pytest
 from convotree_client import AsyncClient, Client, exchange
 
-from tests.support.cohere_double import CohereDouble
-
 
 class Awaited:
     """An AsyncClient behind a blocking face, so that one test serves both clients."""
@@ -34,12 +32,6 @@ def connect(request):
 @pytest.fixture
 def short_pauses(monkeypatch):
     monkeypatch.setattr(exchange, "_FIRST_PAUSE", 0.001)
-
-
-@pytest.fixture
-def cohere():
-    with CohereDouble() as double:
-        yield double
 
 
 @pytest.fixture

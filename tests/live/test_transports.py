@@ -98,7 +98,7 @@ def test_the_javascript_clients_follow_a_session(serve):
     if not shutil.which("node") or not (here.parents[1] / "node_modules/graphql-sse").is_dir():
         missing("Node or its packages are not installed")
     api = serve(api_key="a-secret-for-this-test")
-    command = ["node", "--experimental-websocket", here / "clients.mjs"]
+    command = ["node", here / "clients.mjs"]
     run = subprocess.run(
         [*command, f"{api.url}/graphql", "a-secret-for-this-test"], capture_output=True, timeout=120
     )

@@ -2,17 +2,14 @@
 
 import os
 import signal
-import subprocess
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import psutil
 import pytest
 
 from convotree.localdb.home import Home
 from tests.support.api import ADD, eventually
-from tests.support.servers import Server
+from tests.support.servers import Server, run_command
 
 PATIENCE = 300
 
@@ -24,16 +21,11 @@ class DataFolder(ExitStack):
         self._variables = {
             "CONVOTREE_DATA_DIR": str(path),
             "CONVOTREE_BACKGROUND": "false",
-            # These Neo4js live for seconds, too short for Java's optimizing compiler to pay.
-            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",
-            "PYTHONPATH": str(Path(__file__).parents[2]),
         }
         self._servers = []
 
     def run(self, *words):
-        command = [sys.executable, "-m", "convotree", *words]
-        variables = os.environ | self._variables
-        return subprocess.run(command, env=variables, capture_output=True, text=True)
+        return run_command(self._variables, *words)
 
     def start_server(self):
         server = self.enter_context(Server(self._variables)).wait_until_ready()

@@ -2,8 +2,6 @@
 
 import random
 import signal
-import subprocess
-import sys
 import threading
 from collections import Counter, defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +12,7 @@ import httpx
 
 from convotree.localdb.home import Home
 from tests.support.api import ADD, eventually
-from tests.support.servers import Server, environment_with
+from tests.support.servers import Server, run_command
 
 WRITERS = 16
 SESSIONS = 4
@@ -152,11 +150,5 @@ def _messages(api, session):
 
 
 def _damage(variables):
-    check = subprocess.run(
-        [sys.executable, "-m", "convotree", "check"],
-        env=environment_with(variables),
-        cwd=variables["CONVOTREE_DATA_DIR"],
-        capture_output=True,
-        text=True,
-    )
+    check = run_command(variables, "check")
     return [check.stdout + check.stderr] if check.returncode else []

@@ -1,4 +1,6 @@
-"""Looks at the database as a whole, past the API."""
+"""Looks at the database as a whole, or holds it up, past the API."""
+
+from contextlib import contextmanager
 
 from tests.support.api import eventually
 
@@ -24,3 +26,12 @@ def settle(api):
     """Wait until background work has nothing left to do for this caller."""
     pending = "{ status { pendingIndexing pendingExtraction } }"
     eventually(lambda: not any(api.run(pending).values()), seconds=120)
+
+
+@contextmanager
+def writes_blocked(driver, tenant):
+    """Holds the lock of each of the tenant's sessions."""
+    with driver.session() as session, session.begin_transaction() as blocker:
+        blocker.run("MATCH (c:Conversation {tenant: $t}) SET c.x = 1", t=tenant).consume()
+        yield
+        blocker.rollback()

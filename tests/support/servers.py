@@ -23,6 +23,18 @@ def environment_with(variables):
     return kept | {"PYTHONPATH": str(Path(convotree.__file__).parents[1])} | variables
 
 
+def run_command(variables, *words):
+    """`convotree ...` in a process of its own, away from any `.env`."""
+    with TemporaryDirectory() as folder:
+        return subprocess.run(
+            [sys.executable, "-m", "convotree", *words],
+            env=environment_with(variables),
+            cwd=folder,
+            capture_output=True,
+            text=True,
+        )
+
+
 class Server:
     def __init__(self, variables, *options, workers=1):
         self._variables = variables

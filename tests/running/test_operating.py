@@ -21,6 +21,7 @@ from convotree.server import health
 from convotree.server.logs import JsonFormatter
 from convotree.store.database import Database
 from tests.support.api import ADD, eventually, listening
+from tests.support.graph import writes_blocked
 from tests.support.servers import Server
 
 SECRET = "plumcake7731"
@@ -73,6 +74,7 @@ def test_metrics_count_calls_to_a_model_by_their_outcome(serve, cohere):
     api.add("s", "hello")
     worked, failed = counts()
     cohere.fail("chat", 401)
+    cohere.reply("A greeting.")
     for _ in range(2):
         api.send('{ conversationSummary(sessionId: "s", includeEntities: false) { id } }')
     assert counts() == [worked + 1, failed + 1]
@@ -153,23 +155,18 @@ def test_sigterm_finishes_what_is_in_flight_and_flushes_the_traces(
             "CONVOTREE_LOG_REQUESTS": "true",
             "OTEL_EXPORTER_OTLP_ENDPOINT": url,
         }
-        with (
-            Server(variables, workers=workers) as server,
-            ThreadPoolExecutor() as pool,
-            driver.session() as session,
-        ):
+        with Server(variables, workers=workers) as server, ThreadPoolExecutor() as pool:
             api = server.wait_until_ready().client()
-            with api.http, session.begin_transaction() as blocker:
+            with api.http:
                 api.http.headers["traceparent"] = f"00-{TRACE_ID}-b7ad6b7169203331-01"
                 api.add(SECRET, SECRET)
-                blocker.run("MATCH (c:Conversation {tenant: $t}) SET c.x = 1", t=tenant).consume()
-                in_flight = pool.submit(api.add, SECRET, "in flight")
-                eventually(lambda: total(api, "requests_in_progress") == 2)
+                with writes_blocked(driver, tenant):
+                    in_flight = pool.submit(api.add, SECRET, "in flight")
+                    eventually(lambda: total(api, "requests_in_progress") == 2)
 
-                server.process.send_signal(signal.SIGTERM)
-                eventually(lambda: refuses_connections(server))
-                assert not in_flight.done()
-                blocker.rollback()
+                    server.process.send_signal(signal.SIGTERM)
+                    eventually(lambda: refuses_connections(server))
+                    assert not in_flight.done()
                 assert len(in_flight.result()) == 1
             assert server.process.wait(120) == 0
             events, log = server.events, server.log
