@@ -7,12 +7,12 @@ import orjson
 from graphql import OperationType
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
 
 from convotree.errors import BadInputError, ConvotreeError
 from convotree.server import answers, engine, graphiql
 from convotree.server.access import caller_of, loan_of
-from convotree.server.documents import RequestError
-from convotree.server.error_reports import report
+from convotree.server.error_reports import ReportedError
 from convotree.server.event_streams import event_stream, single_event
 from convotree.server.parameters import Parameters, parameters_from, parse_json
 from convotree.server.responses import json_response, refusal, sent_in_parts
@@ -27,7 +27,7 @@ def wants_page(request: Request) -> bool:
     return request.method != "POST" and "text/html" in request.headers.get("accept", "")
 
 
-async def graphql(request: Request) -> Response:
+async def _graphql(request: Request) -> Response:
     if wants_page(request):
         return await graphiql.page(request)
     caller, loan = caller_of(request.scope), loan_of(request.scope)
@@ -44,8 +44,8 @@ async def graphql(request: Request) -> Response:
         executor = engine.prepare(caller, *parameters)
     except ConvotreeError as error:
         return refusal(error)
-    except RequestError as failure:
-        errors = {"errors": [report(error) for error in failure.errors]}
+    except ReportedError as failure:
+        errors = {"errors": failure.reports}
         if needs_events:
             return single_event(orjson.dumps(errors))
         return json_response(errors, 200 if media_type == _JSON else 400, None, media_type)
@@ -83,3 +83,6 @@ async def _body(request: Request, limits: Limits) -> bytearray:
     except TimeoutError:
         raise limits.exceeded("max_request_seconds", "The wait for the request's body") from None
     return body
+
+
+routes: list[BaseRoute] = [Route("/graphql", _graphql, methods=["GET", "POST"])]
