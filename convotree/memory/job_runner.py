@@ -8,7 +8,7 @@ from contextlib import suppress
 from convotree.errors import log_failure
 from convotree.memory.failures import asked_delay, is_outage, retry_delay
 from convotree.memory.waiting import renewing, wait_for
-from convotree.settings.search import SearchSettings
+from convotree.settings.background import BackgroundSettings
 from convotree.store import jobs
 from convotree.store.database import Database
 from convotree.store.jobs import Job, JobLostError, JobState
@@ -21,7 +21,7 @@ _JOBS_AT_ONCE = 8
 
 
 class JobRunner:
-    def __init__(self, database: Database, settings: SearchSettings) -> None:
+    def __init__(self, database: Database, settings: BackgroundSettings) -> None:
         self.listeners: list[Callable[[str, str], None]] = []
         """Called with the tenant and id of each job that this process has changed."""
         self._database = database

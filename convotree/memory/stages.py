@@ -11,7 +11,7 @@ from typing import Protocol
 from convotree.errors import UnavailableError, log_failure
 from convotree.memory.failures import asked_delay, is_outage, retry_delay
 from convotree.memory.waiting import renewing, wait_for
-from convotree.settings.search import SearchSettings
+from convotree.settings.background import BackgroundSettings
 from convotree.store import marks
 from convotree.store.database import Database
 from convotree.store.marks import Claimed, StageName
@@ -49,7 +49,7 @@ def within_size[T: _Measured](messages: list[T], characters: int = _BATCH_CHARAC
 
 
 async def run_batch(
-    store: Store, stage: Stage, batch: Sequence[Claimed], settings: SearchSettings
+    store: Store, stage: Stage, batch: Sequence[Claimed], settings: BackgroundSettings
 ) -> None:
     """Work on claimed messages. One that fails by itself is tried later, and at last given up.
 
@@ -69,7 +69,7 @@ async def run_batch(
 
 
 async def _isolating_failures(
-    store: Store, stage: Stage, batch: Sequence[Claimed], settings: SearchSettings
+    store: Store, stage: Stage, batch: Sequence[Claimed], settings: BackgroundSettings
 ) -> None:
     try:
         if batch:
@@ -92,7 +92,7 @@ async def _isolating_failures(
 class Workers:
     """One worker a stage. They poll, so a write needs to tell nobody; a reader can hurry them."""
 
-    def __init__(self, database: Database, settings: SearchSettings) -> None:
+    def __init__(self, database: Database, settings: BackgroundSettings) -> None:
         self.database = database
         self.settings = settings
         self.burst_ends = 0.0

@@ -1,6 +1,7 @@
 """Every setting, each a `CONVOTREE_*` variable."""
 
 from convotree.settings.access import AccessSettings
+from convotree.settings.background import BackgroundSettings
 from convotree.settings.database import DatabaseSettings
 from convotree.settings.limits import Limits
 from convotree.settings.live import LiveSettings
@@ -12,6 +13,7 @@ from convotree.settings.transfer import TransferSettings
 
 class Settings(
     AccessSettings,
+    BackgroundSettings,
     DatabaseSettings,
     Limits,
     LiveSettings,

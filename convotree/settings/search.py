@@ -1,4 +1,4 @@
-"""Embedding, reranking and background work."""
+"""The models, and searching with them."""
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr
 
@@ -22,10 +22,3 @@ class SearchSettings(EnvironmentSettings):
     max_search_query_bytes: PositiveInt = 256 * 1024
     index_wait_seconds: NonNegativeFloat = 2
     """How long a search, or `Message.embedding`, waits for messages that are being indexed."""
-
-    background: bool = True
-    """False leaves indexing, extraction and jobs to other server processes."""
-    poll_seconds: PositiveFloat = 1
-    retry_seconds: PositiveFloat = 1
-    """The first delay after a failure. It doubles, up to 32 times this."""
-    max_attempts: PositiveInt = 4

@@ -2,7 +2,6 @@ import pytest
 
 from convotree import create_app
 from tests.support.api import hosted
-from tests.support.cohere_double import CohereDouble
 
 # A search's wait is generous here, so that a loaded machine fails no test.
 WORKING = {
@@ -24,12 +23,6 @@ def start(wiped, make_settings):
 def api(start):
     with start() as server:
         yield server
-
-
-@pytest.fixture
-def cohere():
-    with CohereDouble() as double:
-        yield double
 
 
 @pytest.fixture
