@@ -11,7 +11,7 @@ from convotree.store.indexes import index
 from convotree.store.metadata_scans import Place, Scan
 from convotree.store.rows import timestamp_from
 from convotree.store.scope import Store
-from convotree.store.selection import MESSAGE_FILTERS, SESSION_FILTERS, Selection
+from convotree.store.selection import MAY_MATCH, MESSAGE_FILTERS, SESSION_FILTERS, Selection
 from convotree.store.vanishing import VanishedError, again_if_vanished
 
 _ORDER = ("timestamp", "conversation_id", "sequence")
@@ -169,9 +169,7 @@ def _ordered(listing: _Listing, after: Place | None) -> str:
         having = "AND m.short_metadata IS NOT NULL" if listing.needs_metadata else ""
         return f"{_by_session(selection, after)} {having} WITH m {_newest(_ORDER)}"
     if listing.needs_metadata:
-        may_match = """(m.short_metadata = ''
-            OR all(fragment IN $fragments WHERE m.short_metadata CONTAINS fragment))"""
-        seek = _seek(selection, after, _WITH_METADATA, "m.short_metadata IS NOT NULL", may_match)
+        seek = _seek(selection, after, _WITH_METADATA, "m.short_metadata IS NOT NULL", MAY_MATCH)
         return f"{_sessions(selection)} {seek} WITH m {_newest(_WITH_METADATA[:-1])}"
 
     def of_role(condition: str) -> str:

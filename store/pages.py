@@ -13,7 +13,7 @@ from convotree.store.branches import (
     STORED,
     Branch,
     along,
-    as_maps,
+    runs_of,
 )
 from convotree.store.groups import read_groups
 from convotree.store.messages import EACH_CONVERSATION, read_lists
@@ -22,6 +22,7 @@ from convotree.store.scope import VISIBLE, Store
 from convotree.store.time_order import divide
 from convotree.store.vanishing import again_if_vanished
 
+_PAGED = "m.sequence > $after AND m.sequence < $before"
 _IN_TIME = """($earliest IS NULL OR m.timestamp > datetime($earliest))
     AND ($latest IS NULL OR m.timestamp < datetime($latest))"""
 
@@ -69,20 +70,21 @@ async def with_sessions(
 async def of_branches(
     store: Store, branches: Sequence[Branch], window: Window
 ) -> list[list[Message]]:
-    page = along(_within(window), "$size", from_end=window.from_end)
+    page = along("$after", "$before", _in_time(window), "$size", from_end=window.from_end)
     match = f"{EACH_BRANCH} {_bounds(window)} UNWIND {page} AS m"
     ids = [branch.conversation_id for branch in branches]
-    return await read_lists(store, match, ids, branches=as_maps(branches), **_parameters(window))
+    return await read_lists(store, match, ids, runs=runs_of(branches), **_parameters(window))
 
 
 async def counts(store: Store, branches: Sequence[Branch], window: Window) -> list[int]:
     """How many messages each branch holds within the window's bounds."""
     rows = await store.read(
         f"""{EACH_BRANCH} {_bounds(window)}
-        RETURN slot, COUNT {{ {_range(window)} AND m.sequence <= branch.joins_at }}
-            + COUNT {{ UNWIND branch.beyond AS run {IN_RUN} AND {_within(window)} }}""",
+        RETURN slot, CASE WHEN runs IS NULL THEN COUNT {{ {_range(window)} }}
+            ELSE COUNT {{ UNWIND runs AS run {IN_RUN} AND {_PAGED} AND {_in_time(window)} }}
+        END""",
         keys=[branch.conversation_id for branch in branches],
-        branches=as_maps(branches),
+        runs=runs_of(branches),
         **_parameters(window),
     )
     found = {slot: count for slot, count in rows}  # noqa: C416 (a row is also a mapping)
@@ -96,14 +98,14 @@ def _bounds(window: Window) -> str:
     return f"WITH *, {early} AS early, {late} AS late" if window.is_timed else ""
 
 
-def _within(window: Window) -> str:
+def _in_time(window: Window) -> str:
     """Follows `_bounds`."""
-    paged = "m.sequence > $after AND m.sequence < $before"
-    return f"{paged} AND early < m.sequence < late AND {_IN_TIME}" if window.is_timed else paged
+    return f"early < m.sequence < late AND {_IN_TIME}" if window.is_timed else "true"
 
 
 def _range(window: Window) -> str:
-    return f"{ACTIVE if window.branches is Branches.ACTIVE else STORED} AND {_within(window)}"
+    match = ACTIVE if window.branches is Branches.ACTIVE else STORED
+    return f"{match} AND {_PAGED} AND {_in_time(window)}"
 
 
 def _page(window: Window) -> str:

@@ -16,6 +16,9 @@ MESSAGE_FILTERS = """($roles IS NULL OR m.role IN $roles)
     AND (NOT $active_only OR m.active_in IS NOT NULL)
     AND all(fragment IN $fragments WHERE m.metadata CONTAINS fragment)"""
 """What Cypher can check of a Selection, given its `parameters()`. Python matches the metadata."""
+MAY_MATCH = """(m.short_metadata = ''
+    OR all(fragment IN $fragments WHERE m.short_metadata CONTAINS fragment))"""
+"""What an index of `short_metadata` can check, without a read of the node."""
 
 
 @dataclass(frozen=True, slots=True)

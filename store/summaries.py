@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from convotree.records import Session, Timestamp
-from convotree.store.branches import ACTIVE, EACH_BRANCH, Branch, as_maps
+from convotree.store.branches import ACTIVE, EACH_BRANCH, Branch, runs_of
 from convotree.store.entities import ENTITY_VISIBLE
 from convotree.store.locks import LOCK
 from convotree.store.messages import EACH_CONVERSATION
@@ -108,13 +108,11 @@ async def openings(store: Store, branches: Sequence[Branch]) -> list[list[tuple[
     rows = await store.read(
         f"""{EACH_BRANCH} MATCH (c)-[:HAS_SUMMARY]->(s {{is_from_root: true}})
         MATCH (last:Message {{id: s.head_id}})
-        WHERE s.generated_by <> $built_in AND (
-            any(run IN branch.beyond WHERE run[0] <= last.sequence < run[1])
-            OR (last.active_in IS NOT NULL AND last.sequence <= branch.joins_at)
-        )
+        WHERE s.generated_by <> $built_in AND CASE WHEN runs IS NULL THEN last.active_in IS NOT NULL
+            ELSE any(run IN runs WHERE run[0] <= last.sequence < run[1]) END
         RETURN slot, s.text, last.sequence ORDER BY last.sequence DESC, s.generated_at DESC""",
         keys=[branch.conversation_id for branch in branches],
-        branches=as_maps(branches),
+        runs=runs_of(branches),
         built_in=BUILT_IN,
     )
     found: list[list[tuple[str, int]]] = [[] for _ in branches]

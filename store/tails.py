@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from convotree.records import Message
-from convotree.store.branches import EACH_BRANCH, Branch, along, as_maps
+from convotree.store.branches import EACH_BRANCH, LAST_SEQUENCE, Branch, along, runs_of
 from convotree.store.messages import read_lists
 from convotree.store.portions import portion_length
 from convotree.store.scope import Store
@@ -13,9 +13,10 @@ _FRAMING_CHARACTERS = 16
 _WEIGHT = f"{_FRAMING_CHARACTERS} + coalesce(m.sizes[0], size(m.content))"
 
 _LEADING_AND_LATEST = f"""{EACH_BRANCH}
-    WITH *, coalesce({along("m.role <> 'system'", 1)}[0].sequence, c.last_sequence + 1) AS opening
-    WITH slot, c, {along("m.sequence < opening")} AS leading,
-        {along("m.sequence >= opening", "$most", from_end=True)} AS latest
+    WITH *, {along(0, LAST_SEQUENCE, "m.role <> 'system'", 1)} AS spoken
+    WITH slot, c, runs, coalesce(spoken[0].sequence, c.last_sequence + 1) AS opening
+    WITH slot, c, {along(0, "opening")} AS leading,
+        {along("opening - 1", LAST_SEQUENCE, limit="$most", from_end=True)} AS latest
     WITH *, {portion_length("latest", _WEIGHT, "$characters", at_least=2)} AS taken
     UNWIND leading + latest[..taken] AS m"""
 
@@ -28,7 +29,7 @@ async def leading_and_latest(
         store,
         _LEADING_AND_LATEST,
         [branch.conversation_id for branch in branches],
-        branches=as_maps(branches),
+        runs=runs_of(branches),
         characters=characters,
         most=characters // _FRAMING_CHARACTERS + 2,
     )

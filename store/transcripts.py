@@ -1,11 +1,11 @@
 """Reading a branch for a summary: its text, without the rest that a message holds."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from convotree.records import Role, Session, Timestamp, ToolCall
-from convotree.store.branches import ACTIVE, EACH_BRANCH, STORED, Branch, along, as_maps
+from convotree.store.branches import ACTIVE, EACH_BRANCH, STORED, Branch, along, runs_of
 from convotree.store.portions import portion_length
 from convotree.store.rows import timestamp_from, tool_calls_from
 from convotree.store.scope import VISIBLE, Store
@@ -79,48 +79,38 @@ async def page(store: Store, conversation_id: str, after: int, up_to: int) -> li
 async def samples(store: Store, stretches: Sequence[Stretch]) -> list[Sample]:
     """The starts of messages spread evenly over each stretch: all of them, if it is short."""
     row = f"[{_HEADER}, left(m.content, {_SAMPLE_CHARACTERS}), null]"
-    is_request = "plan.after < m.sequence < plan.before AND m.role = 'user'"
+    request = along("plan.after", "plan.before", "m.role = 'user'", 1, from_end=True)
     rows = await store.read(
         f"""{EACH_BRANCH} WITH *, $plans[slot] AS plan
-        RETURN slot, COLLECT {{
-            UNWIND plan.starts AS start CALL (c, plan, start) {{
-                {ACTIVE} AND m.sequence >= start AND m.sequence < plan.end
+        RETURN slot, CASE WHEN runs IS NULL THEN COLLECT {{
+            UNWIND plan.spread AS start CALL (c, plan, start) {{
+                {ACTIVE} AND m.sequence >= start AND m.sequence < plan.before
                 RETURN m ORDER BY m.active_in, m.sequence LIMIT 1
             }}
             WITH DISTINCT m RETURN {row}
-        }} + COLLECT {{
-            UNWIND plan.beyond AS sequence {STORED} AND m.sequence = sequence RETURN {row}
-        }}, [m IN {along(is_request, 1, from_end=True)} | {row}]""",
+        }} ELSE COLLECT {{
+            UNWIND plan.spread AS sequence {STORED} AND m.sequence = sequence RETURN {row}
+        }} END, [m IN {request} | {row}]""",
         keys=[stretch.branch.conversation_id for stretch in stretches],
-        branches=as_maps(stretch.branch for stretch in stretches),
+        runs=runs_of(stretch.branch for stretch in stretches),
         plans=[_plan(stretch) for stretch in stretches],
     )
     found = [Sample([], None) for _ in stretches]
     for slot, spread, requests in rows:
-        request = _utterance(requests[0]) if requests else None
-        found[slot] = Sample([_utterance(each) for each in spread], request)
+        last = _utterance(requests[0]) if requests else None
+        found[slot] = Sample([_utterance(each) for each in spread], last)
     return found
 
 
 def _plan(stretch: Stretch) -> dict[str, object]:
     branch, after, before = stretch
-    end = min(before, branch.joins_at + 1)
-    active = range(after + 1, end)
-    runs = [range(max(run.start, after + 1), min(run.stop, before)) for run in branch.beyond]
+    whole = [range(before)] if branch.runs is None else branch.runs
+    runs = [range(max(run.start, after + 1), min(run.stop, before)) for run in whole]
     # Odd, so that both of two alternating speakers are heard.
-    step = -(-sum(map(len, (active, *runs))) // _SAMPLE_MESSAGES) | 1
+    step = -(-sum(map(len, runs)) // _SAMPLE_MESSAGES) | 1
     passed = accumulate(map(len, runs), initial=0)
-    return {
-        "after": after,
-        "before": before,
-        "end": end,
-        "starts": list(active[::step]),
-        "beyond": [
-            sequence
-            for run, count in zip(runs, passed, strict=False)
-            for sequence in run[-count % step :: step]
-        ],
-    }
+    spread = (run[-count % step :: step] for run, count in zip(runs, passed, strict=False))
+    return {"after": after, "before": before, "spread": list(chain.from_iterable(spread))}
 
 
 def _utterance(row: Sequence[Any]) -> Utterance:

@@ -26,7 +26,7 @@ async def recall(
         # Sessions without an owner may be different people's.
         session_id=session_id if owner is None else None,
         roles=[role for role in Role if role is not Role.SYSTEM],
-        branches=Branches.ALL if branch.beyond else Branches.ACTIVE,
+        branches=Branches.ACTIVE if branch.is_active else Branches.ALL,
         mode=SearchMode.KEYWORD if is_paid else SearchMode.HYBRID,
         limit=min(wanted, caller.settings.max_search_limit),
     )
@@ -35,7 +35,6 @@ async def recall(
 
 
 def _may_quote(message: Message, branch: Branch) -> bool:
-    if message.conversation_id != branch.conversation_id:
+    if message.conversation_id != branch.conversation_id or branch.runs is None:
         return message.is_active
-    is_joined = message.is_active and message.sequence <= branch.joins_at
-    return is_joined or any(message.sequence in run for run in branch.beyond)
+    return any(message.sequence in run for run in branch.runs)

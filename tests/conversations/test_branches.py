@@ -35,21 +35,27 @@ def test_branches_that_grew_in_turns_stay_apart(api):
     assert api.damage() == []
 
 
-@pytest.mark.parametrize("argument", ["upTo", "through"])
-def test_a_branch_that_is_deleted_while_it_is_traced_gives_way_to_no_other(
-    api, serve, monkeypatch, argument
+@pytest.mark.parametrize("is_active", [True, False])
+def test_a_path_stays_its_own_when_the_head_moves_during_the_request(
+    api, serve, monkeypatch, is_active
 ):
-    question, _ = api.add("s", "question", "first answer")
-    doomed, _ = api.add("s", "second answer", "thanks", parentId=question)
-    api.add("s", "third answer", parentId=question)
-    other, follow = serve(), branches._follow
+    ids = api.add("s", "question", "answer", "thanks")
+    if not is_active:
+        api.add("s", "no thanks", parentId=ids[1])
+    other, locate = serve(), branches._locate
 
-    async def after_a_deletion(*arguments):
-        other.run("mutation($id: ID!) { deleteMessage(id: $id, subtree: true) }", id=doomed)
-        await follow(*arguments)
+    async def before_a_move(*arguments):
+        found = await locate(*arguments)
+        other.add("s", "a new start", asRoot=True)
+        return found
 
-    monkeypatch.setattr(branches, "_follow", after_a_deletion)
-    assert api.error(PATH, **{argument: doomed})[0] == "NOT_FOUND"
+    monkeypatch.setattr(branches, "_locate", before_a_move)
+    for target in ({"upTo": ids[2]}, {"through": ids[2]}):
+        assert path(api, **target) == ids
+    document = """query($id: ID) { session(id: "s") {
+      context(maxTokens: 100, upToId: $id) { messages { id } }
+    } }"""
+    assert [each["id"] for each in api.run(document, id=ids[2])["context"]["messages"]] == ids
 
 
 def test_a_popped_message_shows_where_it_stood(api):

@@ -103,6 +103,19 @@ def test_a_page_of_an_abandoned_branch_costs_the_same_however_long_it_is(api, hi
     assert costs("long", 6) == pytest.approx(costs("short", 1), rel=0.25)
 
 
+def test_many_branches_of_a_session_share_one_read_of_its_forks(api, hits):
+    [question] = api.add("s", "question")
+    answers = [api.add("s", "answer", "thanks", parentId=question)[0] for _ in range(20)]
+    pages = (
+        f'p{n}: messages(throughId: "{key}") {{ nodes {{ id }} }}' for n, key in enumerate(answers)
+    )
+    document = f'{{ session(id: "s") {{ {" ".join(pages)} }} }}'
+    small = hits(document)
+    for _ in range(30):
+        api.add("s", "answer", parentId=question)
+    assert hits(document) <= small + 4 * 30
+
+
 def test_a_page_of_sessions_costs_the_same_as_sessions_and_messages_grow(api, hits):
     def grow(numbers, messages):
         batch = ",".join(["{role: USER}"] * messages)

@@ -255,7 +255,7 @@ def test_a_long_session_is_not_read_whole(api):
         assert context(api, tokens=500)["summary"]
 
     paged = sum(parameters.get("most", 0) for _, parameters in sent)
-    sampled = [len(plan["starts"]) for _, each in sent for plan in each.get("plans", ())]
+    sampled = [len(plan["spread"]) for _, each in sent for plan in each.get("plans", ())]
     assert 0 < paged < 150
     assert 150 < sum(sampled) <= 200
 

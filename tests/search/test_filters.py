@@ -191,6 +191,10 @@ def test_rare_metadata_costs_the_list_the_same_as_other_metadata_grows(remote, s
     say(remote, "s", *others, embed=False)
     assert cost() == pytest.approx(small, abs=10)
 
+    say(remote, "s", *[{"content": "", "metadata": {"trace": "common"}}] * 300)
+    # An index entry each, for the page and for the count.
+    assert cost() < small + 2.1 * 300
+
 
 ABSENT = object()
 TEXTS = ["", "a", "ab", "b", "1", "é", 'a"b']
