@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--folder", type=Path, default=Path("build/growth"), help="keeps the filled databases")
     add("--sessions", type=int, nargs=2, default=[1000, 19_800], help="sessions of 50 in each")
-    add("--seconds", type=float, default=0.6, help="the length of a turn")
+    add("--seconds", type=float, default=2, help="of a turn. Less leaves Java cold")
     return parser.parse_args()
 
 
