@@ -58,17 +58,18 @@ def along(
     direction = "DESC" if from_end else "ASC"
     wanted = f"m.sequence > {after} AND m.sequence < {before} AND {condition}"
     # The index spares the sort only when both of its properties are in ORDER BY.
+    # Within a COLLECT, Neo4j 5.26 would give a CALL (*) none of the outer variables.
     return f"""CASE WHEN runs IS NULL THEN COLLECT {{
         {ACTIVE} AND {wanted}
         RETURN m ORDER BY m.active_in {direction}, m.sequence {direction} LIMIT {limit}
     }} ELSE COLLECT {{
         UNWIND {"reverse(runs)" if from_end else "runs"} AS run
         WITH * WHERE run[1] > {after} AND run[0] < {before}
-        CALL (*) {{
+        UNWIND COLLECT {{
             {IN_RUN} AND {wanted}
             RETURN m ORDER BY m.conversation_id {direction}, m.sequence {direction} LIMIT {limit}
-        }}
-        RETURN m LIMIT {limit}
+        }} AS found
+        RETURN found LIMIT {limit}
     }} END"""
 
 
