@@ -13,7 +13,7 @@ from convotree.store.clock import NEXT_TICK, moment, now
 from convotree.store.database import Rows
 from convotree.store.locks import LOCK
 from convotree.store.rows import COPIED_PROPERTIES, message_properties, timestamp_from
-from convotree.store.scope import Store
+from convotree.store.scope import CONVERSATION, Store
 from convotree.store.sessions import initial_properties
 from convotree.store.time_order import ordered_until
 
@@ -152,7 +152,7 @@ async def copy_path(transaction: Store, message_id: str, empty: Session) -> None
     for start in range(0, len(path), _COPIED_AT_ONCE):
         originals = path[start : start + _COPIED_AT_ONCE]
         await transaction.write(
-            f"""MATCH (c:Conversation {{id: $conversation_id}})
+            f"""{CONVERSATION}
             OPTIONAL MATCH (head:Message {{id: c.head_id}})
             WITH c, head, COLLECT {{
                 UNWIND $pairs AS pair MATCH (m:Message {{id: pair[0]}})

@@ -118,16 +118,22 @@ async def branches_to(store: Store, ids: Sequence[str], onward: bool) -> list[Br
     return found
 
 
-async def newest_leaf(transaction: Store, message_id: str) -> str:
+async def newest_leaf(transaction: Store, message_id: str) -> str | None:
     """Of all below a message in a locked session, or else the message itself."""
     [(_, outline, top, _)] = await _locate(transaction, [message_id])
-    [(leaf_id,)] = await transaction.read(
-        f"""{CONVERSATION} WITH c {STORED} AND m.sequence <= $end
+    return await newest_message(transaction, outline.conversation_id, outline.end_below(top))
+
+
+async def newest_message(
+    transaction: Store, conversation_id: str, up_to: int = LAST_SEQUENCE
+) -> str | None:
+    rows = await transaction.read(
+        f"""{CONVERSATION} WITH c {STORED} AND m.sequence <= $up_to
         RETURN m.id ORDER BY m.conversation_id DESC, m.sequence DESC LIMIT 1""",
-        conversation_id=outline.conversation_id,
-        end=outline.end_below(top),
+        conversation_id=conversation_id,
+        up_to=up_to,
     )
-    return str(leaf_id)
+    return str(rows[0][0]) if rows else None
 
 
 async def _locate(store: Store, ids: Sequence[str]) -> list[tuple[int, _Outline, int, bool]]:

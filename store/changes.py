@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from convotree.records import Message, Session
+from convotree.store.branches import STORED
 from convotree.store.groups import SELECTED_SIZE, read_groups
 from convotree.store.locks import LOCK
 from convotree.store.portions import portion_length
@@ -63,8 +64,7 @@ _SINCE = f"""
         WITH m WHERE m.sequence <= held
         RETURN m ORDER BY m.sequence LIMIT $part + 1
     }} + COLLECT {{
-        MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
-        WHERE m.conversation_id = c.id AND m.sequence > held
+        {STORED} AND m.sequence > held
         RETURN m ORDER BY m.conversation_id, m.sequence LIMIT $part + 1
     }} AS due
     WITH *, {portion_length("due[..$part]", SELECTED_SIZE, _PART_CHARACTERS)} AS taken

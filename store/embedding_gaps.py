@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from convotree.store import marks
+from convotree.store.branches import STORED
 from convotree.store.passages import lacks_vector
 from convotree.store.scope import Store
 from convotree.store.selection import Selection
@@ -43,9 +44,7 @@ async def following(
         f"""{selection.sessions()} AND c.session_id >= $after[0]
         WITH c ORDER BY c.tenant, c.session_id
         CALL (c) {{
-            MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
-            WHERE m.conversation_id = c.id
-                AND m.sequence > CASE c.session_id WHEN $after[0] THEN $after[1] ELSE 0 END
+            {STORED} AND m.sequence > CASE c.session_id WHEN $after[0] THEN $after[1] ELSE 0 END
                 AND {_is_unembedded(space)}
             RETURN m ORDER BY m.conversation_id, m.sequence LIMIT $size
         }}

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from convotree.store.scope import VISIBLE, Store
+from convotree.store.branches import STORED
+from convotree.store.scope import CONVERSATION, VISIBLE, Store
 
 _NEARBY_MESSAGES = 100
-_REMAINING = f"""MATCH (c:Conversation {{id: $conversation_id}}) WHERE {VISIBLE}
-    MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
-    WHERE m.conversation_id = c.id AND m.sequence > $after AND m.sequence <= $up_to
+_REMAINING = f"""{CONVERSATION} WHERE {VISIBLE}
+    {STORED} AND m.sequence > $after AND m.sequence <= $up_to
         AND m.streaming_since IS NULL AND NOT ($skip_existing
             AND coalesce(m.extracted_for = coalesce(c.user_identifier, $owner, ''), false))"""
 

@@ -14,7 +14,7 @@ from convotree.store.appends import FROM_DRAFT, PREVIEW_LENGTH
 from convotree.store.branches import parent_sequence
 from convotree.store.clock import NEXT_TICK, moment, now
 from convotree.store.rows import message_properties
-from convotree.store.scope import Store
+from convotree.store.scope import CONVERSATION, Store
 from convotree.store.sendings import Sending
 from convotree.store.sessions import INDEX_TEXT, initial_properties
 from convotree.store.time_order import ordered_until
@@ -121,7 +121,7 @@ async def extend(
     """Add messages to a locked session, none of them on the active branch."""
     row = await asyncio.to_thread(_messages_row, drafts, mark, {})
     await transaction.write(
-        f"""MATCH (c:Conversation {{id: $conversation_id}})
+        f"""{CONVERSATION}
         WITH c, $row AS row, {NEXT_TICK} AS tick
         {_ADD_MESSAGES}
         WITH added, row UNWIND row.grafts AS graft

@@ -11,7 +11,7 @@ VISIBLE = "c.tenant = $tenant AND ($user IS NULL OR c.user_identifier = $user)"
 """Whether the caller may see the Conversation `c`."""
 
 CONVERSATION = "MATCH (c:Conversation {id: $conversation_id})"
-"""For a Conversation that the caller has been found to see."""
+"""Does not check that the caller may see it."""
 
 OURS = "WHERE m.sequence IS NOT NULL"
 """For an `m` reached by a link: what neo4j-agent-memory appends is absent until it is adopted."""

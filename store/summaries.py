@@ -9,7 +9,7 @@ from convotree.store.branches import ACTIVE, EACH_BRANCH, Branch, runs_of
 from convotree.store.entities import ENTITY_VISIBLE
 from convotree.store.locks import LOCK
 from convotree.store.messages import EACH_CONVERSATION
-from convotree.store.scope import VISIBLE, Store
+from convotree.store.scope import CONVERSATION, VISIBLE, Store
 
 BUILT_IN = "built-in"
 _KEPT_UNPUBLISHED = 4
@@ -175,7 +175,7 @@ async def save(
         },
     }
     rows = await store.write(
-        f"""MATCH (c:Conversation {{id: $conversation_id}}) WHERE {VISIBLE} {LOCK}
+        f"""{CONVERSATION} WHERE {VISIBLE} {LOCK}
         WITH c WHERE CASE WHEN c.revision = $revision THEN true ELSE $new.message_count = COUNT {{
             {ACTIVE} AND m.sequence >= $new.runs[0] AND m.sequence <= $new.runs[-1]
             AND coalesce(m.changed_in, 0) <= $revision

@@ -62,16 +62,6 @@ async def settle(transaction: Store, session: Session) -> Session:
     return session_from(row)
 
 
-async def newest_message(transaction: Store, session: Session) -> str | None:
-    rows = await transaction.read(
-        """MATCH (m:Message) USING INDEX SEEK m:Message(conversation_id, sequence)
-        WHERE m.conversation_id = $conversation_id AND m.sequence > 0
-        RETURN m.id ORDER BY m.conversation_id DESC, m.sequence DESC LIMIT 1""",
-        conversation_id=session.conversation_id,
-    )
-    return str(rows[0][0]) if rows else None
-
-
 async def subtree_ids(transaction: Store, message_id: str) -> list[str]:
     [(ids,)] = await transaction.read(
         f"""MATCH (:Message {{id: $id}})-[:NEXT_MESSAGE*0..]->(m)

@@ -82,7 +82,9 @@ async def pop_message(caller: Caller, session_id: str) -> Message | None:
 async def select_branch(caller: Caller, message_id: str) -> Session:
     async def select(transaction: Store, session: Session, message: Message) -> Session:
         # This spares reading the forks that lie below the message.
-        if message.is_active and await tree.newest_message(transaction, session) == session.head_id:
+        if message.is_active and session.head_id == await branches.newest_message(
+            transaction, session.conversation_id
+        ):
             return session
         leaf_id = await branches.newest_leaf(transaction, message.id)
         if leaf_id == session.head_id:
@@ -181,6 +183,7 @@ async def _delete(transaction: Store, session: Session, message: Message, subtre
     await tree.delete(transaction, session, ids)
     # Under a surviving ancestor the active branch just ends sooner. Without one, none is left.
     if session.head_id in ids and message.parent_id is None:
-        await tree.move_head(transaction, session, await tree.newest_message(transaction, session))
+        newest_id = await branches.newest_message(transaction, session.conversation_id)
+        await tree.move_head(transaction, session, newest_id)
     await tree.settle(transaction, session)
     return len(ids)
