@@ -8,7 +8,7 @@ from time import perf_counter
 
 import psutil
 
-from benchmarks.speed.results import OURS, Result
+from benchmarks.speed.results import FLOOR, OURS, Result
 from benchmarks.speed.timing import Call, Round, Side
 from benchmarks.speed.workload import Row, Workload
 from convotree.models.protocols import Embedder
@@ -54,7 +54,8 @@ class Comparison:
         made = sum(len(each.latencies) for each in timed[OURS])
         remarks = [f"{name} {1000 * seconds / made:.2f} ms" for name, seconds in used.items()]
         if model_times:
-            costs[OURS] -= median(model_times)
+            for name in costs.keys() & {OURS, FLOOR}:
+                costs[name] -= median(model_times)
             remarks.append(f"model {median(model_times) * 1000:.1f} ms")
         return Result(row, costs, remarks + _compare_answers(row, timed))
 
@@ -108,7 +109,7 @@ def _compare_answers(row: Row, timed: dict[str, list[Round]]) -> list[str]:
             for ours, theirs in zip(our_round.answers, their_round.answers, strict=False):
                 if row.group == "read" and (not ours or ours != theirs):
                     raise RuntimeError(f"{row.title}: {name} answered with other rows than ours.")
-                if row.group == "search":
+                if row.group == "search" and name != FLOOR:
                     overlaps.append(sum(hit in ours for hit in theirs) / len(theirs))
     # Both indexes are approximate, so their hits are compared and not required to be equal.
     return [f"{fmean(overlaps):.0%} of the library's hits"] if overlaps else []

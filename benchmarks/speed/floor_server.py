@@ -2,9 +2,11 @@
 
 There is no GraphQL, routing, credential, response limit or metric. A read is the shortest
 statement that gives its rows, which go out as they come. An append is convotree's own statement,
-since a shorter one would give up the chain, the counts or the lock.
+since a shorter one would give up the chain, the counts or the lock. A search asks each index for
+ten hits, and does not filter, rank or wait for indexing.
 """
 
+import asyncio
 import sys
 
 import orjson
@@ -13,11 +15,18 @@ import uvloop
 
 from convotree import Settings
 from convotree.inputs import new_message
+from convotree.memory.question import understand
+from convotree.operations.query_vectors import QueryVectors
 from convotree.operations.runtime import Runtime, open_runtime
 from convotree.records import Role
 from convotree.server.garbage import collect_by_size
+from convotree.store import spaces
 from convotree.store.appends import Append
+from convotree.store.candidates import keyword_queries
+from convotree.store.passages import KEYWORD_HITS
 
+ROW = "[m.id, m.role, m.content, toString(m.timestamp)]"
+HITS = f"MATCH (p)<-[:HAS_PASSAGE]-(m) RETURN collect({ROW})"
 NEWEST = """MATCH (c:Conversation) USING INDEX SEEK c:Conversation(tenant, updated_at, session_id)
     WHERE c.tenant = $tenant AND c.updated_at IS NOT NULL AND c.session_id IS NOT NULL
     WITH c ORDER BY c.tenant DESC, c.updated_at DESC, c.session_id DESC LIMIT 50"""
@@ -28,7 +37,7 @@ def _last(count: int) -> str:
         MATCH (m:Message) USING INDEX SEEK m:Message(active_in, sequence)
         WHERE m.active_in = c.id AND m.sequence > 0
         WITH m ORDER BY m.active_in DESC, m.sequence DESC LIMIT {count}
-        RETURN [m.id, m.role, m.content, toString(m.timestamp)]
+        RETURN {ROW}
     }}"""
 
 
@@ -44,11 +53,35 @@ READS = {
 }
 
 
+async def read(runtime: Runtime, statement: str, **parameters: object) -> object:
+    return (await runtime.database.run(statement, parameters, repeatable=True))[0][0]
+
+
+async def nearest(runtime: Runtime, text: str) -> object:
+    space, vector = await QueryVectors(runtime).of(text, await runtime.shared(find_space), None)
+    search = f"SEARCH p IN (VECTOR INDEX {space.index} FOR $vector LIMIT 10)"
+    packed = spaces.packed(runtime.database, vector)
+    return await read(runtime, f"CYPHER 25 MATCH (p:Passage) {search} {HITS}", vector=packed)
+
+
+def find_space(runtime: Runtime) -> asyncio.Task[spaces.Space | None]:
+    return runtime.spawn(spaces.current(runtime.database))
+
+
+async def matching(runtime: Runtime, text: str) -> object:
+    [lucene] = keyword_queries(understand(text, ()).weights, "", [])
+    statement = f"{KEYWORD_HITS} YIELD node AS p {HITS}"
+    return await read(runtime, statement, lucene=lucene, options={"limit": 10})
+
+
 async def answer(runtime: Runtime, query: str, variables: dict) -> object:
     tenant = runtime.settings.default_tenant
     if query in READS:
-        parameters = {"tenant": tenant, **variables}
-        return (await runtime.database.run(READS[query], parameters, repeatable=True))[0][0]
+        return await read(runtime, READS[query], tenant=tenant, **variables)
+    if query == "semantic":
+        return await nearest(runtime, **variables)
+    if query == "hybrid":
+        return await asyncio.gather(nearest(runtime, **variables), matching(runtime, **variables))
     messages = [
         new_message(runtime.settings, role=Role(turn["role"]), content=turn["content"])
         for turn in variables["messages"]

@@ -16,6 +16,10 @@ OPERATIONS = {
     "tail": Operation("read", _turns),
     "list": Operation("list", lambda rows: [row[:4] for row in rows]),
     "dashboard": Operation("dashboard", lambda rows: [[key, _turns(page)] for key, page in rows]),
+    **{
+        mode: Operation(mode, variables=lambda call: {"text": call["text"]})
+        for mode in ("semantic", "hybrid")
+    },
     "append": Operation(
         "append",
         variables=lambda call: {
