@@ -95,12 +95,17 @@ async def _load(session: Session, context: Context, request: PageRequest) -> Con
         await context.load(changes.settled, session.conversation_id)
     branch = None
     if request.target_id is not None:
-        branch = await context.load(branches_to, request.target_id, request.onward)
-        if branch is None or branch.conversation_id != session.conversation_id:
-            argument = "throughId" if request.onward else "upToId"
-            raise NotFoundError(f"{argument} is not a message of this session.")
+        branch = await branch_to(session, context, request.target_id, request.onward)
     found = await _read(session, context, branch, request.window)
     return _connection(session, context, request, branch, found)
+
+
+async def branch_to(session: Session, context: Context, message_id: str, onward: bool) -> Branch:
+    branch = await context.load(branches_to, message_id, onward)
+    if branch is None or branch.conversation_id != session.conversation_id:
+        argument = "throughId" if onward else "upToId"
+        raise NotFoundError(f"{argument} is not a message of this session.")
+    return branch
 
 
 def _read(

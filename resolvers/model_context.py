@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import orjson
 
-from convotree.errors import NotFoundError
 from convotree.operations.contexts import ModelContext, Target, contexts
 from convotree.operations.runtime import Caller
 from convotree.records import JsonText, Session
 from convotree.resolvers.context import Context
-from convotree.store.branches import Branch, branches_to
+from convotree.resolvers.message_pages import branch_to
+from convotree.store.branches import Branch
 from convotree.store.scope import Reading, Store
 
 
@@ -30,11 +30,9 @@ async def of_session(
     query: str | None = None,
     up_to_id: str | None = None,
 ) -> ModelContext | Exception:
-    branch: Branch | None = Branch(session.conversation_id)
+    branch = Branch(session.conversation_id)
     if up_to_id is not None:
-        branch = await context.load(branches_to, up_to_id, False)
-    if branch is None or branch.conversation_id != session.conversation_id:
-        raise NotFoundError("upToId is not a message of this session.")
+        branch = await branch_to(session, context, up_to_id, onward=False)
     request = _Request(_reader(context), max_tokens, query and query.strip())
     return await context.load(_batch, Target(session.id, session.user_id, branch), request)
 
