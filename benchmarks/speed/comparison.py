@@ -109,6 +109,8 @@ def _compare_answers(row: Row, timed: dict[str, list[Round]]) -> list[str]:
             for ours, theirs in zip(our_round.answers, their_round.answers, strict=False):
                 if row.group == "read" and (not ours or ours != theirs):
                     raise RuntimeError(f"{row.title}: {name} answered with other rows than ours.")
+                if row.group == "search" and not (ours and theirs):
+                    raise RuntimeError(f"{row.title}: a search found nothing.")
                 if row.group == "search" and name != FLOOR:
                     overlaps.append(sum(hit in ours for hit in theirs) / len(theirs))
     # Both indexes are approximate, so their hits are compared and not required to be equal.

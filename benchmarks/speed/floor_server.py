@@ -57,31 +57,32 @@ async def read(runtime: Runtime, statement: str, **parameters: object) -> object
     return (await runtime.database.run(statement, parameters, repeatable=True))[0][0]
 
 
-async def nearest(runtime: Runtime, text: str) -> object:
-    space, vector = await QueryVectors(runtime).of(text, await runtime.shared(find_space), None)
-    search = f"SEARCH p IN (VECTOR INDEX {space.index} FOR $vector LIMIT 10)"
-    packed = spaces.packed(runtime.database, vector)
-    return await read(runtime, f"CYPHER 25 MATCH (p:Passage) {search} {HITS}", vector=packed)
-
-
 def find_space(runtime: Runtime) -> asyncio.Task[spaces.Space | None]:
     return runtime.spawn(spaces.current(runtime.database))
 
 
-async def matching(runtime: Runtime, text: str) -> object:
-    [lucene] = keyword_queries(understand(text, ()).weights, "", [])
-    statement = f"{KEYWORD_HITS} YIELD node AS p {HITS}"
-    return await read(runtime, statement, lucene=lucene, options={"limit": 10})
+async def search(runtime: Runtime, mode: str, text: str) -> list[object]:
+    """No lookup runs beside the model, whose time is taken off afterwards."""
+    space, vector = await QueryVectors(runtime).of(text, await runtime.shared(find_space), None)
+    nearest = (
+        f"CYPHER 25 MATCH (p:Passage) SEARCH p IN (VECTOR INDEX {space.index} FOR $vector LIMIT 10)"
+        if spaces.filters_in_index(runtime.database)
+        else f"CALL db.index.vector.queryNodes('{space.index}', 10, $vector) YIELD node AS p"
+    )
+    matching = f"{KEYWORD_HITS} YIELD node AS p"
+    queries = keyword_queries(understand(text, ()).weights, "", []) if mode == "hybrid" else []
+    return await asyncio.gather(
+        read(runtime, f"{nearest} {HITS}", vector=spaces.packed(runtime.database, vector)),
+        *(read(runtime, f"{matching} {HITS}", lucene=q, options={"limit": 10}) for q in queries),
+    )
 
 
 async def answer(runtime: Runtime, query: str, variables: dict) -> object:
     tenant = runtime.settings.default_tenant
     if query in READS:
         return await read(runtime, READS[query], tenant=tenant, **variables)
-    if query == "semantic":
-        return await nearest(runtime, **variables)
-    if query == "hybrid":
-        return await asyncio.gather(nearest(runtime, **variables), matching(runtime, **variables))
+    if query in ("semantic", "hybrid"):
+        return await search(runtime, query, **variables)
     messages = [
         new_message(runtime.settings, role=Role(turn["role"]), content=turn["content"])
         for turn in variables["messages"]

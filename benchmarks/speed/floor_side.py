@@ -17,7 +17,7 @@ OPERATIONS = {
     "list": Operation("list", lambda rows: [row[:4] for row in rows]),
     "dashboard": Operation("dashboard", lambda rows: [[key, _turns(page)] for key, page in rows]),
     **{
-        mode: Operation(mode, variables=lambda call: {"text": call["text"]})
+        mode: Operation(mode, lambda found: _turns(found[0]), lambda call: {"text": call["text"]})
         for mode in ("semantic", "hybrid")
     },
     "append": Operation(
