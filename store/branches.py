@@ -118,10 +118,12 @@ async def branches_to(store: Store, ids: Sequence[str], onward: bool) -> list[Br
     return found
 
 
-async def newest_leaf(transaction: Store, message_id: str) -> str | None:
+async def newest_leaf(transaction: Store, message_id: str) -> str:
     """Of all below a message in a locked session, or else the message itself."""
     [(_, outline, top, _)] = await _locate(transaction, [message_id])
-    return await newest_message(transaction, outline.conversation_id, outline.end_below(top))
+    leaf_id = await newest_message(transaction, outline.conversation_id, outline.end_below(top))
+    assert leaf_id
+    return leaf_id
 
 
 async def newest_message(
