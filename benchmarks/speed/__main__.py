@@ -115,7 +115,7 @@ async def main(options: argparse.Namespace) -> None:
             memory = psutil.Process(server.pid).memory_info().rss
 
         # With no server running: it would embed what is imported, which the library is spared.
-        comparison.processes = {}
+        comparison.processes = {**comparison.processes, "Python": psutil.Process()}
         for row in (row for row in rows if row.group == "import"):
             await measure(row, ImportCommand(data_dir))
         print(f"The convotree server held {memory / 1e6:.0f} MB.")

@@ -31,7 +31,7 @@ class Comparison:
     embedder: Embedder
     settle: Callable[[], Awaitable[None]]
     processes: Mapping[str, psutil.Process] = field(default_factory=dict)
-    """Ours, whose processor time is reported."""
+    """Ours, whose processor time is reported, with that of their finished children."""
     warm: set[str] = field(default_factory=set)
 
     async def measure(self, row: Row, sides: Mapping[str, Side]) -> Result:
@@ -60,7 +60,7 @@ class Comparison:
         return Result(row, costs, remarks + _compare_answers(row, timed))
 
     def _processor_seconds(self) -> Counter[str]:
-        return Counter({name: sum(p.cpu_times()[:2]) for name, p in self.processes.items()})
+        return Counter({name: sum(p.cpu_times()[:4]) for name, p in self.processes.items()})
 
     async def _warm_up(self, row: Row, sides: Mapping[str, Side]) -> None:
         seconds = self.seconds * WARM_UP_ROUNDS
