@@ -42,8 +42,6 @@ CONFIGURATION = (
     "db.index_sampling.update_percentage=50",
     # Otherwise a statement is planned again, in up to half a second, for each size of parameter.
     "internal.cypher.use_parameter_size=false",
-    # A search goes through every segment of a vector index, and by default 50 of a size pile up.
-    "internal.dbms.index.vector.standard_merge_factor=10",
 )
 
 # How the lines begin that Java and the administration tool print when nothing is wrong.
